@@ -1,0 +1,118 @@
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::sleep::Sleep;
+use super::task::Task;
+use crate::values::Instant;
+
+/// Starts tasks on an executor.
+///
+/// There is no handle to return, because executors disagree on what dropping one does.
+pub trait Spawner: Send + Sync + 'static {
+    /// Runs `task` in the background, or drops it if the executor has shut down.
+    ///
+    /// This is called from any thread, and must not poll the task before it returns.
+    fn spawn(&self, task: Task);
+}
+
+/// Tells the time and makes timers.
+pub trait Clock: Send + Sync + 'static {
+    /// The current time, which never goes back. This is called from any thread.
+    fn now(&self) -> Instant;
+
+    /// A timer that resolves once [`now`](Clock::now) has reached `at`, and never for
+    /// [`Instant::NEVER`]. This is called from any thread.
+    fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>>;
+}
+
+/// A future that resolves at a set time, and can be set again.
+pub trait Timer: Future<Output = ()> + Send {
+    /// Sets the timer to `at`, whether or not it has fired. The caller polls it afterwards.
+    fn reset(self: Pin<&mut Self>, at: Instant);
+}
+
+/// A [`Spawner`] and a [`Clock`]: all that the library needs from an executor.
+///
+/// Applications get one from an adapter crate, and tests from the testkit's `Sim`.
+#[derive(Clone)]
+pub struct Runtime {
+    spawner: Arc<dyn Spawner>,
+    clock: Arc<dyn Clock>,
+    next_seed: Arc<AtomicU64>,
+}
+
+impl Runtime {
+    /// Pairs a spawner with a clock. Jitter is seeded afresh for each runtime.
+    pub fn new(spawner: impl Spawner, clock: impl Clock) -> Self {
+        Self {
+            spawner: Arc::new(spawner),
+            clock: Arc::new(clock),
+            next_seed: Arc::new(AtomicU64::new(RandomState::new().hash_one(()))),
+        }
+    }
+
+    /// Seeds the jitter of restart delays, so that they repeat from run to run.
+    #[must_use]
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.next_seed = Arc::new(AtomicU64::new(fastrand::Rng::with_seed(seed).u64(..)));
+        self
+    }
+
+    /// The current time.
+    #[inline]
+    pub fn now(&self) -> Instant {
+        self.clock.now()
+    }
+
+    /// Waits for `duration`, counted from this call. Zero yields once, and [`Duration::MAX`] waits
+    /// for ever.
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        self.sleep_until(self.now() + duration)
+    }
+
+    /// Waits until `at`. A time that has passed yields once.
+    pub fn sleep_until(&self, at: Instant) -> Sleep {
+        Sleep::new(self.clock.clone(), at)
+    }
+
+    /// Runs `future` in the background, unsupervised.
+    #[track_caller]
+    pub fn spawn(&self, future: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_task(Task::new(SpawnedAt(Location::caller()), future));
+    }
+
+    /// Runs a task that has a label of its own.
+    #[inline]
+    pub fn spawn_task(&self, task: Task) {
+        self.spawner.spawn(task);
+    }
+
+    /// The clock, for code that keeps one [`Timer`] and resets it.
+    pub fn clock(&self) -> &dyn Clock {
+        &*self.clock
+    }
+
+    /// A seed for one owner, so that no two owners draw the same delays.
+    pub(crate) fn fresh_seed(&self) -> u64 {
+        fastrand::Rng::with_seed(self.next_seed.fetch_add(1, Ordering::Relaxed)).u64(..)
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").finish_non_exhaustive()
+    }
+}
+
+struct SpawnedAt(&'static Location<'static>);
+
+impl fmt::Display for SpawnedAt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the task spawned at {}", self.0)
+    }
+}

@@ -1,0 +1,96 @@
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, ready};
+
+use super::runtime::{Clock, Timer};
+use crate::values::Instant;
+
+/// A wait on the runtime's clock, from [`Runtime::sleep`](crate::Runtime::sleep).
+///
+/// It is cancel safe, and yields at least once, so a loop around it never hogs a thread.
+#[must_use = "a sleep does nothing unless it is awaited"]
+pub struct Sleep {
+    clock: Arc<dyn Clock>,
+    at: Instant,
+    alarm: Alarm,
+    has_yielded: bool,
+}
+
+impl Sleep {
+    pub(super) fn new(clock: Arc<dyn Clock>, at: Instant) -> Self {
+        Self {
+            clock,
+            at,
+            alarm: Alarm::default(),
+            has_yielded: false,
+        }
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
+        let this = self.get_mut();
+        let has_yielded = std::mem::replace(&mut this.has_yielded, true);
+        ready!(this.alarm.poll_until(&*this.clock, this.at, cx));
+        if has_yielded {
+            Poll::Ready(())
+        } else {
+            yield_now(cx)
+        }
+    }
+}
+
+impl fmt::Debug for Sleep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sleep")
+            .field("at", &self.at)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Lets other tasks run. Zero-length timers do not do that on every executor.
+pub(super) fn yield_now<T>(cx: &task::Context<'_>) -> Poll<T> {
+    cx.waker().wake_by_ref();
+    Poll::Pending
+}
+
+/// A timer that is made when first needed and reused after that.
+#[derive(Default)]
+pub(super) struct Alarm(Option<(Instant, Pin<Box<dyn Timer>>)>);
+
+impl Alarm {
+    pub(super) fn poll_until(
+        &mut self,
+        clock: &dyn Clock,
+        at: Instant,
+        cx: &mut task::Context<'_>,
+    ) -> Poll<()> {
+        if at == Instant::NEVER {
+            self.clear();
+            return Poll::Pending;
+        }
+        // The clock comes first, since tokio's cooperative budget can hide an expired timer.
+        if clock.now() >= at {
+            return Poll::Ready(());
+        }
+        let (set_for, timer) = self.0.get_or_insert_with(|| (at, clock.timer(at)));
+        if std::mem::replace(set_for, at) != at {
+            timer.as_mut().reset(at);
+        }
+        ready!(timer.as_mut().poll(cx));
+        // Executors cap very long timers, so one that fired may still be early.
+        self.clear();
+        if clock.now() >= at {
+            Poll::Ready(())
+        } else {
+            yield_now(cx)
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0 = None;
+    }
+}
