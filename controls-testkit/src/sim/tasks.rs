@@ -1,0 +1,151 @@
+//! The table of tasks and the queue of ready ones. It lives under the executor's lock, so it hands
+//! every task back to its caller and never polls or drops one.
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use controls_core::Task;
+use slab::Slab;
+
+use super::schedule::Schedule;
+
+/// Names one task for good: a slot is reused, and a serial number is not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct TaskId {
+    slot: usize,
+    serial: u64,
+}
+
+pub(super) struct Work {
+    pub(super) task: Task,
+    pub(super) waker: Waker,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Waiting,
+    Ready,
+    Running,
+    WokenWhileRunning,
+}
+
+struct Entry {
+    serial: u64,
+    status: Status,
+    /// `None` while the task runs, and for a future that `block_on` keeps on its own stack.
+    work: Option<Work>,
+}
+
+pub(super) struct Tasks {
+    entries: Slab<Entry>,
+    ready: VecDeque<usize>,
+    schedule: Schedule,
+    next_serial: u64,
+    main_futures: usize,
+}
+
+impl Tasks {
+    pub(super) fn new(schedule: Schedule) -> Self {
+        Self {
+            entries: Slab::new(),
+            ready: VecDeque::new(),
+            schedule,
+            next_serial: 0,
+            main_futures: 0,
+        }
+    }
+
+    pub(super) fn spawned(&self) -> usize {
+        self.entries.len() - self.main_futures
+    }
+
+    /// The id that the next [`add`](Self::add) gives.
+    pub(super) fn next_id(&self) -> TaskId {
+        TaskId {
+            slot: self.entries.vacant_key(),
+            serial: self.next_serial,
+        }
+    }
+
+    /// Adds a ready task or, with no work, a main future.
+    pub(super) fn add(&mut self, work: Option<Work>) {
+        self.main_futures += usize::from(work.is_none());
+        let slot = self.entries.insert(Entry {
+            serial: self.next_serial,
+            status: Status::Ready,
+            work,
+        });
+        self.next_serial += 1;
+        self.ready.push_back(slot);
+    }
+
+    pub(super) fn wake(&mut self, id: TaskId) {
+        let entry = self.entries.get_mut(id.slot);
+        let Some(entry) = entry.filter(|entry| entry.serial == id.serial) else {
+            return;
+        };
+        match entry.status {
+            Status::Waiting => {
+                entry.status = Status::Ready;
+                self.ready.push_back(id.slot);
+            }
+            Status::Running => entry.status = Status::WokenWhileRunning,
+            Status::Ready | Status::WokenWhileRunning => {}
+        }
+    }
+
+    /// Takes the ready task that the schedule picks, in constant time.
+    pub(super) fn take_ready(&mut self) -> Option<(TaskId, Option<Work>)> {
+        if self.ready.is_empty() {
+            return None;
+        }
+        let choice = self.schedule.choose(self.ready.len());
+        let slot = self.ready.swap_remove_front(choice)?;
+        let entry = &mut self.entries[slot];
+        entry.status = Status::Running;
+        let serial = entry.serial;
+        Some((TaskId { slot, serial }, entry.work.take()))
+    }
+
+    /// Takes up to `most` waiting tasks, each to be given back with [`suspend`](Self::suspend).
+    pub(super) fn take_waiting(&mut self, most: usize) -> Vec<(TaskId, Work)> {
+        let entries = self.entries.iter_mut();
+        entries
+            .filter(|(_, entry)| entry.status == Status::Waiting)
+            .filter_map(|(slot, entry)| {
+                let (serial, work) = (entry.serial, entry.work.take()?);
+                entry.status = Status::Running;
+                Some((TaskId { slot, serial }, work))
+            })
+            .take(most)
+            .collect()
+    }
+
+    /// Gives back a task that was taken and has not ended.
+    pub(super) fn suspend(&mut self, id: TaskId, work: Option<Work>) {
+        let entry = &mut self.entries[id.slot];
+        entry.work = work;
+        if std::mem::replace(&mut entry.status, Status::Waiting) == Status::WokenWhileRunning {
+            self.wake(id);
+        }
+    }
+
+    /// Forgets a task that was taken and has ended.
+    pub(super) fn remove(&mut self, id: TaskId) {
+        self.entries.remove(id.slot);
+    }
+
+    /// Forgets a main future, which a task's panic can end in any status.
+    pub(super) fn remove_main(&mut self, id: TaskId) {
+        self.main_futures -= 1;
+        if self.entries.remove(id.slot).status == Status::Ready {
+            self.ready.retain(|slot| *slot != id.slot);
+        }
+    }
+
+    pub(super) fn take_all(&mut self) -> Vec<Work> {
+        self.ready.clear();
+        let entries = self.entries.drain();
+        entries.filter_map(|entry| entry.work).collect()
+    }
+}
