@@ -1,8 +1,10 @@
 //! Tests supervised code in virtual time.
 //!
 //! [`Sim`] is an executor on which an hour of backoff takes no real time, and one seed always
-//! gives one run. All of `controls-core` is re-exported.
+//! gives one run. [`conformance`] checks an adapter for another executor. All of `controls-core` is
+//! re-exported.
 
+pub mod conformance;
 mod sim;
 
 pub use controls_core::*;

@@ -1,5 +1,6 @@
-//! The simulator's own behaviour.
+//! The simulator and the conformance suite.
 
+mod conformance;
 mod lifetimes;
 mod order;
 mod time;

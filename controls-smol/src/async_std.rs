@@ -1,0 +1,23 @@
+//! The adapter for async-std, which is discontinued in favour of smol and shares its timers.
+
+use controls_core::{Runtime, Spawner, Task};
+
+use crate::clock::ReactorClock;
+
+/// async-std's global executor.
+///
+/// ```
+/// let runtime = controls_smol::async_std::runtime();
+/// async_std::task::block_on(runtime.sleep(std::time::Duration::from_millis(1)));
+/// ```
+pub fn runtime() -> Runtime {
+    Runtime::new(AsyncStdSpawner, ReactorClock)
+}
+
+struct AsyncStdSpawner;
+
+impl Spawner for AsyncStdSpawner {
+    fn spawn(&self, task: Task) {
+        async_std::task::spawn(task);
+    }
+}

@@ -1,0 +1,61 @@
+//! Runs the long-lived parts of a process on smol, or on async-std with the feature `async-std`.
+//!
+//! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` is re-exported,
+//! so this is the only dependency that an application adds.
+
+#[cfg(feature = "async-std")]
+pub mod async_std;
+mod clock;
+
+use std::sync::{Arc, Weak};
+
+use async_executor::Executor;
+
+use clock::ReactorClock;
+pub use controls_core::*;
+
+/// smol's global executor, which has one thread unless `SMOL_THREADS` asks for more.
+///
+/// ```
+/// let runtime = controls_smol::runtime();
+/// smol::block_on(runtime.sleep(std::time::Duration::from_millis(1)));
+/// ```
+pub fn runtime() -> Runtime {
+    Runtime::new(GlobalSpawner, ReactorClock)
+}
+
+/// An executor that the caller keeps and runs.
+///
+/// The result does not keep the executor alive: dropping the last `Arc` drops its tasks, and a task
+/// spawned after that is dropped at once.
+///
+/// ```
+/// use std::{sync::Arc, time::Duration};
+///
+/// let executor = Arc::new(smol::Executor::new());
+/// let runtime = controls_smol::runtime_on(executor.clone());
+/// runtime.spawn(async { println!("on this thread") });
+/// smol::block_on(executor.run(runtime.sleep(Duration::from_millis(1))));
+/// ```
+pub fn runtime_on(executor: Arc<Executor<'static>>) -> Runtime {
+    Runtime::new(ExecutorSpawner(Arc::downgrade(&executor)), ReactorClock)
+}
+
+struct GlobalSpawner;
+
+impl Spawner for GlobalSpawner {
+    fn spawn(&self, task: Task) {
+        smol::spawn(task).detach();
+    }
+}
+
+/// Weak, since tasks hold their runtime and the executor holds its tasks.
+struct ExecutorSpawner(Weak<Executor<'static>>);
+
+impl Spawner for ExecutorSpawner {
+    fn spawn(&self, task: Task) {
+        if let Some(executor) = self.0.upgrade() {
+            executor.spawn(task).detach();
+        }
+    }
+}

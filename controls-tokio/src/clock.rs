@@ -1,0 +1,121 @@
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::task::{self, Poll};
+use std::time::{self, Duration};
+
+use controls_core::{Clock, Instant, Timer};
+use pin_project_lite::pin_project;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::time::{Sleep, sleep, sleep_until};
+
+/// One moment on both time scales, shared by the process so that all instants compare. It lies
+/// decades after the origin, because a paused clock can be behind it.
+static ANCHOR: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
+const AT_ANCHOR: Instant = Instant::from_nanos(1 << 60);
+
+fn from_std(time: time::Instant) -> Instant {
+    match time.checked_duration_since(*ANCHOR) {
+        Some(after) => AT_ANCHOR + after,
+        None => Instant::ORIGIN + (AT_ANCHOR - Instant::ORIGIN).saturating_sub(*ANCHOR - time),
+    }
+}
+
+/// `None` for a time that never comes.
+fn to_tokio(at: Instant) -> Option<tokio::time::Instant> {
+    let time = if at.finite()? >= AT_ANCHOR {
+        ANCHOR.checked_add(at - AT_ANCHOR)?
+    } else {
+        ANCHOR.checked_sub(AT_ANCHOR - at).unwrap_or(*ANCHOR)
+    };
+    Some(time.into())
+}
+
+pub(crate) struct TokioClock {
+    handle: Handle,
+    can_pause: bool,
+}
+
+impl TokioClock {
+    #[track_caller]
+    pub(crate) fn new(handle: Handle) -> Self {
+        {
+            // With no time driver, tokio panics here and names `enable_time`. Otherwise that would
+            // happen at the first backoff, inside a task.
+            let _entered = handle.enter();
+            drop(sleep(Duration::ZERO));
+        }
+        let can_pause = handle.runtime_flavor() != RuntimeFlavor::MultiThread;
+        Self { handle, can_pause }
+    }
+
+    /// tokio reads the clock of whichever runtime the thread is in.
+    fn pausable_now(&self) -> time::Instant {
+        let _entered = match Handle::try_current() {
+            Ok(current) if current.id() == self.handle.id() => None,
+            // Entering would panic, and a runtime kept in a thread-local drops its tasks this late.
+            Err(error) if error.is_thread_local_destroyed() => return time::Instant::now(),
+            _ => Some(self.handle.enter()),
+        };
+        tokio::time::Instant::now().into_std()
+    }
+}
+
+impl Clock for TokioClock {
+    fn now(&self) -> Instant {
+        from_std(if self.can_pause {
+            self.pausable_now()
+        } else {
+            time::Instant::now()
+        })
+    }
+
+    fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
+        let mut timer = Box::pin(TokioTimer {
+            handle: self.handle.clone(),
+            sleep: None,
+        });
+        timer.as_mut().reset(at);
+        timer
+    }
+}
+
+pin_project! {
+    struct TokioTimer {
+        handle: Handle,
+        // `None` for never, since a paused clock would jump to a far-off sleep.
+        #[pin]
+        sleep: Option<Sleep>,
+    }
+}
+
+impl Future for TokioTimer {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
+        let sleep = self.project().sleep.as_pin_mut();
+        sleep.map_or(Poll::Pending, |sleep| sleep.poll(cx))
+    }
+}
+
+impl Timer for TokioTimer {
+    fn reset(self: Pin<&mut Self>, at: Instant) {
+        let mut this = self.project();
+        let _entered = this.handle.enter();
+        this.sleep.set(to_tokio(at).map(sleep_until));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_on_both_sides_of_the_anchor_keep_their_distance() {
+        let step = Duration::from_millis(5);
+        let (before, after) = (*ANCHOR - step, *ANCHOR + step);
+        assert_eq!(from_std(after) - from_std(before), 2 * step);
+        for time in [before, after] {
+            assert_eq!(to_tokio(from_std(time)), Some(time.into()));
+        }
+    }
+}

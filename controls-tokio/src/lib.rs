@@ -1,0 +1,58 @@
+//! Runs the long-lived parts of a process on tokio.
+//!
+//! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` is re-exported,
+//! so this is the only dependency that an application adds.
+
+mod clock;
+
+use tokio::runtime::Handle;
+
+use clock::TokioClock;
+pub use controls_core::*;
+
+/// The tokio runtime that the caller is in. See [`runtime_on`].
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let runtime = controls_tokio::runtime();
+/// runtime.sleep(std::time::Duration::from_millis(1)).await;
+/// # }
+/// ```
+///
+/// # Panics
+///
+/// Outside a tokio runtime, or in one that was built without `enable_time`.
+#[track_caller]
+pub fn runtime() -> Runtime {
+    runtime_on(Handle::current())
+}
+
+/// The tokio runtime behind `handle`.
+///
+/// The result works from any thread, and its clock follows `tokio::time::pause`. Once tokio has
+/// shut down, a spawned task is dropped at once, and polling a sleep panics as tokio's own does.
+///
+/// ```
+/// let tokio = tokio::runtime::Runtime::new()?;
+/// let runtime = controls_tokio::runtime_on(tokio.handle().clone());
+/// runtime.spawn(async { println!("on one of tokio's workers") });
+/// # std::io::Result::Ok(())
+/// ```
+///
+/// # Panics
+///
+/// If the runtime was built without `enable_time`.
+#[track_caller]
+pub fn runtime_on(handle: Handle) -> Runtime {
+    let clock = TokioClock::new(handle.clone());
+    Runtime::new(TokioSpawner(handle), clock)
+}
+
+struct TokioSpawner(Handle);
+
+impl Spawner for TokioSpawner {
+    fn spawn(&self, task: Task) {
+        self.0.spawn(task);
+    }
+}
