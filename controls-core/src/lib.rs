@@ -1,17 +1,49 @@
-//! Sans-IO supervision.
-#![allow(dead_code)]
-mod values {
-    mod time;
-    pub use time::Instant;
-}
-mod driver {
-    pub(crate) mod runtime;
-    pub(crate) mod sleep;
-    pub(crate) mod task;
-}
-pub use driver::{
-    runtime::{Clock, Runtime, Spawner, Timer},
-    sleep::Sleep,
-    task::Task,
-};
-pub use values::Instant;
+//! Runs the long-lived parts of a process on any executor: starts them, restarts them, reports on
+//! them and stops them in order.
+//!
+//! - A [`Controller`] runs a fixed set of required [`Service`]s.
+//! - A [`Supervisor`] runs [`Child`]ren that come and go.
+//!
+//! This crate does no I/O, starts no thread and reads no system clock. It gets tasks and time from
+//! a [`Runtime`]. Applications use it through `controls-tokio` or `controls-smol`, which re-export
+//! it, and tests through `controls-testkit`.
+//!
+//! ```
+//! use controls_core::{BoxError, Child, RestartPolicy, Runtime, Supervisor};
+//! use std::time::Duration;
+//!
+//! async fn supervise(runtime: Runtime) -> Result<(), BoxError> {
+//!     let workers = Supervisor::new(runtime);
+//!     let worker = Child::new("worker", |cx| async move {
+//!         cx.cancelled().await;
+//!         Ok(())
+//!     });
+//!     workers.attach(worker.restart(RestartPolicy::on_failure()))?;
+//!     workers.start()?;
+//!     assert!(workers.stop(Duration::from_secs(5)).await.is_clean());
+//!     Ok(())
+//! }
+//! ```
+//!
+//! # Layers
+//!
+//! [`policy`] makes decisions from plain values, and [`machines`] keeps the state. Both take the
+//! time as an argument, so a framework can drive them from its own event loop. The items at the top
+//! of this crate are the driver, which puts a lock around a machine and runs users' code.
+//!
+//! # Panics in supervised code
+//!
+//! They are caught by unwinding. Under `panic = "abort"` nothing can be caught, and any panic ends
+//! the process.
+
+mod driver;
+pub mod machines;
+pub mod policy;
+mod values;
+
+pub use async_trait::async_trait;
+pub use driver::*;
+pub use machines::Target;
+pub use machines::reports::*;
+pub use policy::RestartPolicy;
+pub use values::*;

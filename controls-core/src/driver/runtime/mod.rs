@@ -1,3 +1,8 @@
+//! What the driver needs from an executor.
+
+mod sleep;
+mod task;
+
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::Location;
@@ -6,8 +11,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::sleep::Sleep;
-use super::task::Task;
+pub use sleep::Sleep;
+pub(crate) use sleep::{Alarm, yield_now};
+pub(crate) use task::Job;
+pub use task::Task;
+
 use crate::values::Instant;
 
 /// Starts tasks on an executor.

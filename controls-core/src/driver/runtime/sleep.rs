@@ -3,7 +3,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
-use super::runtime::{Clock, Timer};
+use super::{Clock, Timer};
 use crate::values::Instant;
 
 /// A wait on the runtime's clock, from [`Runtime::sleep`](crate::Runtime::sleep).
@@ -52,17 +52,17 @@ impl fmt::Debug for Sleep {
 }
 
 /// Lets other tasks run. Zero-length timers do not do that on every executor.
-pub(super) fn yield_now<T>(cx: &task::Context<'_>) -> Poll<T> {
+pub(crate) fn yield_now<T>(cx: &task::Context<'_>) -> Poll<T> {
     cx.waker().wake_by_ref();
     Poll::Pending
 }
 
 /// A timer that is made when first needed and reused after that.
 #[derive(Default)]
-pub(super) struct Alarm(Option<(Instant, Pin<Box<dyn Timer>>)>);
+pub(crate) struct Alarm(Option<(Instant, Pin<Box<dyn Timer>>)>);
 
 impl Alarm {
-    pub(super) fn poll_until(
+    pub(crate) fn poll_until(
         &mut self,
         clock: &dyn Clock,
         at: Instant,
@@ -90,7 +90,7 @@ impl Alarm {
         }
     }
 
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.0 = None;
     }
 }

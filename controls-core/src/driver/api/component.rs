@@ -1,0 +1,47 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::driver::unit::Context;
+use crate::values::RunResult;
+
+/// A type that runs as a unit, through [`Service::of`](crate::Service::of) or
+/// [`Child::of`](crate::Child::of). A supervisor and a controller are components.
+///
+/// ```
+/// use controls_core::{Component, Context, RunResult, Service, async_trait};
+///
+/// struct Cache;
+///
+/// #[async_trait]
+/// impl Component for Cache {
+///     async fn run(&self, cx: Context) -> RunResult {
+///         cx.cancelled().await;
+///         Ok(())
+///     }
+/// }
+///
+/// let service = Service::of("cache", Cache);
+/// ```
+#[async_trait]
+pub trait Component: Send + Sync + 'static {
+    /// One run. It is called again for each restart.
+    async fn run(&self, cx: Context) -> RunResult;
+
+    /// The stop hook. It runs beside the run's winding down.
+    async fn stop(&self, cx: Context) -> RunResult {
+        drop(cx);
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl<C: Component + ?Sized> Component for Arc<C> {
+    async fn run(&self, cx: Context) -> RunResult {
+        C::run(self, cx).await
+    }
+
+    async fn stop(&self, cx: Context) -> RunResult {
+        C::stop(self, cx).await
+    }
+}

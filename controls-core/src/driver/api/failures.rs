@@ -1,0 +1,74 @@
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use event_listener::EventListener;
+use futures_core::Stream;
+
+use crate::driver::node::Node;
+use crate::machines::FailureQueue;
+use crate::machines::reports::Failure;
+
+const CAPACITY: usize = 16;
+
+/// Receives a supervisor's terminal failures, from [`Supervisor::failures`](crate::Supervisor::failures).
+///
+/// It does not keep the supervisor running. As a [`Stream`] it ends once the supervisor has stopped
+/// and the queue is empty.
+pub struct Failures {
+    node: Arc<Node>,
+    listener: Option<EventListener>,
+}
+
+impl Failures {
+    pub(super) fn new(node: &Arc<Node>) -> Self {
+        node.lock()
+            .reports
+            .get_or_insert_with(|| FailureQueue::bounded(CAPACITY));
+        Self {
+            node: node.clone(),
+            listener: None,
+        }
+    }
+
+    /// Waits for the next failure.
+    ///
+    /// It is cancel safe and never reports a close, so it can stay in a `select!` loop.
+    pub async fn recv(&self) -> Failure {
+        self.node
+            .wait_for(|locked| locked.reports.as_mut()?.pop())
+            .await
+    }
+
+    /// The next failure, if one is waiting.
+    pub fn try_recv(&self) -> Option<Failure> {
+        self.node.lock().reports.as_mut()?.pop()
+    }
+}
+
+impl Stream for Failures {
+    type Item = Failure;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Failure>> {
+        let Self { node, listener } = self.get_mut();
+        node.poll_for(listener, cx, |locked| {
+            match locked.reports.as_mut()?.pop() {
+                None => locked.done.then_some(None),
+                failure => Some(failure),
+            }
+        })
+    }
+}
+
+impl Clone for Failures {
+    fn clone(&self) -> Self {
+        Self::new(&self.node)
+    }
+}
+
+impl fmt::Debug for Failures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Failures").finish_non_exhaustive()
+    }
+}

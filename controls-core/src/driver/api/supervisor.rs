@@ -1,0 +1,187 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::owner::owner_api;
+use super::units::Spec;
+use super::{Child, Component, Detach, Failures};
+use crate::driver::node::{Callback, Handle, Machine, Payload};
+use crate::driver::runtime::Runtime;
+use crate::driver::unit::Context;
+use crate::machines::reports::{ChildStatus, Failure, Health, StopReport};
+use crate::machines::{FailureQueue, Owner, SupervisorMachine, SupervisorSettings, Target};
+use crate::policy::Budget;
+use crate::values::{Error, RunResult, State, StopReason};
+
+/// Runs children that come and go: restarts them, and tells its owner when one fails for good.
+///
+/// Clones share one supervisor. Dropping the last one begins an ordinary stop.
+///
+/// ```
+/// use controls_core::{BoxError, Child, RestartPolicy, Runtime, Supervisor};
+/// use std::time::Duration;
+///
+/// async fn example(runtime: Runtime) -> Result<(), BoxError> {
+///     let tenants = Supervisor::builder(runtime)
+///         .on_failure(|failure| async move { eprintln!("{failure}") })
+///         .build();
+///     tenants.start()?;
+///
+///     let worker = Child::new("acme", |cx| async move {
+///         cx.cancelled().await;
+///         Ok(())
+///     });
+///     tenants.attach(worker.restart(RestartPolicy::on_failure()))?;
+///     tenants.detach("acme", Duration::from_secs(2)).await?;
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Supervisor {
+    pub(super) node: Arc<Handle>,
+}
+
+/// The settings of a [`Supervisor`] that is being built.
+#[must_use = "call `build` to get the supervisor"]
+pub struct SupervisorBuilder {
+    runtime: Runtime,
+    settings: SupervisorSettings,
+    on_failure: Option<Callback>,
+}
+
+owner_api!(Supervisor, SupervisorBuilder, WeakSupervisor);
+
+impl SupervisorBuilder {
+    /// The time for a stop that has no caller, such as the one that dropping the last handle
+    /// begins. A child's own `stop_timeout` replaces it. The default is 8 s.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.shutdown_timeout = timeout;
+        self
+    }
+
+    /// The supervisor, in the state `New`.
+    pub fn build(self) -> Supervisor {
+        let machine = SupervisorMachine::new(self.runtime.fresh_seed(), &self.settings);
+        Supervisor {
+            node: Handle::new(self.runtime, Machine::Supervisor(machine), self.on_failure),
+        }
+    }
+}
+
+impl Supervisor {
+    /// Starts to build a supervisor with other settings.
+    pub fn builder(runtime: Runtime) -> SupervisorBuilder {
+        SupervisorBuilder {
+            runtime,
+            settings: SupervisorSettings::default(),
+            on_failure: None,
+        }
+    }
+
+    /// Adds a child. It is launched now if the supervisor is running, and otherwise at the start.
+    ///
+    /// # Errors
+    ///
+    /// The child's name or policy is invalid, its name is in use, or a stop has begun. A child that
+    /// has finished or failed keeps its name until it is detached.
+    pub fn attach(&self, child: Child) -> Result<(), Error> {
+        let Spec { name, rules, work } = child.spec;
+        self.node
+            .update(|locked, now| {
+                locked
+                    .machine
+                    .supervisor()
+                    .attach(name, &rules, Payload::Unlaunched(work), now)
+            })
+            .map(drop)
+            .map_err(|refused| refused.error)
+    }
+
+    /// Stops a child within `budget`, and removes it. `child` is a name, an id or a [`&Failure`](Failure).
+    ///
+    /// This takes effect when it is called. Dropping the future undoes nothing.
+    ///
+    /// # Errors
+    ///
+    /// There is no such child, or [`Error::DetachTimeout`] if it had to be aborted. A stop error is
+    /// only logged.
+    pub fn detach(&self, child: impl Into<Target>, budget: Duration) -> Detach {
+        Detach::begin(&self.node, &child.into(), budget)
+    }
+
+    /// Stops all children at once, for good, and aborts those that take longer than `budget`.
+    ///
+    /// This takes effect when it is called. Dropping the future undoes nothing. A later call joins
+    /// the first, brings its deadline forward if its own is earlier, and gets the same report.
+    pub fn stop(&self, budget: Duration) -> impl Future<Output = StopReport> + Send + use<> {
+        self.node.update(|locked, now| {
+            let machine = locked.machine.supervisor();
+            machine.stop(StopReason::Shutdown, Budget::until(now + budget), now);
+            machine.tick(now);
+        });
+        let node = Arc::clone(&**self.node);
+        async move {
+            node.wait_for(|locked| {
+                locked
+                    .machine
+                    .supervisor()
+                    .report()
+                    .filter(|_| locked.done)
+                    .cloned()
+            })
+            .await
+        }
+    }
+
+    /// The status of the child with this name.
+    pub fn child(&self, name: impl AsRef<str>) -> Option<ChildStatus> {
+        let name = name.as_ref();
+        self.node.lock().machine.roster().status(name)
+    }
+
+    /// A snapshot of all children, in attach order.
+    pub fn health(&self) -> Health {
+        self.node.lock().machine.roster().health()
+    }
+
+    /// `Ok` while the supervisor is running, whatever its children do.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotStarted`] before the start, and [`Error::Stopped`] once a stop has begun.
+    pub fn readiness(&self) -> Result<(), Error> {
+        match self.state() {
+            State::New => Err(Error::NotStarted),
+            State::Running => Ok(()),
+            State::Stopping | State::Stopped => Err(Error::Stopped),
+        }
+    }
+
+    /// A receiver of terminal failures, from the first call on. All receivers share one queue.
+    ///
+    /// The queue holds 16. When it is full, newer failures are counted in
+    /// [`dropped_reports`](Self::dropped_reports). To lose none, use
+    /// [`on_failure`](SupervisorBuilder::on_failure).
+    pub fn failures(&self) -> Failures {
+        Failures::new(&self.node)
+    }
+
+    /// How many failures found the queue of [`failures`](Self::failures) full.
+    pub fn dropped_reports(&self) -> u64 {
+        self.node
+            .lock()
+            .reports
+            .as_ref()
+            .map_or(0, FailureQueue::dropped)
+    }
+}
+
+/// The run starts the supervisor and stops it at its cancel. An unclean [`StopReport`] is the
+/// run's error.
+#[async_trait]
+impl Component for Supervisor {
+    async fn run(&self, cx: Context) -> RunResult {
+        self.node.run_beneath(&cx).await
+    }
+}

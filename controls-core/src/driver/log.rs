@@ -1,0 +1,49 @@
+//! Everything that the library says through `tracing`.
+
+use tracing::{Level, Span, debug, error, info, info_span, level_enabled, warn};
+
+use crate::machines::reports::{Event, EventKind};
+use crate::values::{Name, Panic};
+
+const TARGET: &str = "controls";
+
+/// Whether routine events are worth making. With no subscriber this is one load.
+#[inline]
+pub(super) fn wants_routine_events() -> bool {
+    level_enabled!(Level::WARN)
+}
+
+#[inline]
+pub(super) fn run_span(name: &Name, attempt: u32) -> Option<Span> {
+    let span = level_enabled!(Level::INFO)
+        .then(|| info_span!(target: TARGET, "run", unit = name.as_str(), attempt));
+    span.filter(|span| !span.is_disabled())
+}
+
+pub(super) fn event(event: &Event) {
+    let unit = event.name.as_str();
+    match &event.kind {
+        EventKind::Started { attempt } => debug!(target: TARGET, unit, attempt, "started"),
+        EventKind::Ready => debug!(target: TARGET, unit, "ready"),
+        EventKind::RunFailed { error, panicked } => {
+            warn!(target: TARGET, unit, error = &**error, panicked, "run failed")
+        }
+        EventKind::Restarting { delay } => info!(target: TARGET, unit, ?delay, "restarting"),
+        EventKind::Failed { error } => {
+            error!(target: TARGET, unit, error = &**error, "failed for good")
+        }
+        EventKind::Cancelled { reason, .. } => debug!(target: TARGET, unit, %reason, "cancelled"),
+        EventKind::StopError { error, panicked } => {
+            warn!(target: TARGET, unit, error = &**error, panicked, "stop error")
+        }
+        EventKind::Aborted => warn!(target: TARGET, unit, "aborted"),
+        EventKind::Abandoned => error!(target: TARGET, unit, "abandoned"),
+        EventKind::Stopped { kind, .. } => debug!(target: TARGET, unit, %kind, "stopped"),
+    }
+}
+
+/// A panic that is no unit's result.
+#[cold]
+pub(super) fn stray_panic(place: &str, panic: &Panic) {
+    error!(target: TARGET, panic = panic.message(), "{place} panicked");
+}

@@ -1,0 +1,99 @@
+//! Calls `on_failure` for each terminal failure, in order, on a task that exists only while there
+//! is something to deliver.
+
+use std::sync::Arc;
+
+use super::Node;
+use crate::driver::catch::{catch_future, discard};
+use crate::driver::runtime::Task;
+use crate::driver::{BoxFuture, log};
+use crate::machines::FailureQueue;
+use crate::machines::reports::Failure;
+
+/// It gets the node so that it can make a handle without keeping one.
+pub(in crate::driver) type Callback = Box<dyn FnMut(&Arc<Node>, Failure) -> BoxFuture<()> + Send>;
+
+pub(super) struct Delivery {
+    queue: FailureQueue,
+    /// `None` while a task has it.
+    idle_callback: Option<Callback>,
+}
+
+impl Delivery {
+    pub(super) fn new(callback: Callback) -> Self {
+        Self {
+            queue: FailureQueue::unbounded(),
+            idle_callback: Some(callback),
+        }
+    }
+
+    /// Queues a failure, and returns the callback if a task must be spawned for it.
+    pub(super) fn push(&mut self, failure: Failure) -> Option<Callback> {
+        self.queue.push(failure).expect("the queue is unbounded");
+        self.take_idle_callback()
+    }
+
+    pub(super) fn take_idle_callback(&mut self) -> Option<Callback> {
+        self.idle_callback.take()
+    }
+}
+
+pub(super) fn spawn(node: &Arc<Node>, callback: Callback) {
+    let courier = Courier {
+        node: node.clone(),
+        callback: Some(callback),
+    };
+    node.runtime
+        .spawn_task(Task::new("an on_failure callback", courier.deliver()));
+}
+
+struct Courier {
+    node: Arc<Node>,
+    callback: Option<Callback>,
+}
+
+impl Courier {
+    async fn deliver(mut self) {
+        for turn in (0..16).cycle() {
+            let (Some(failure), Some(callback)) = (self.next(), &mut self.callback) else {
+                return;
+            };
+            if let Err(panic) = catch_future(async { callback(&self.node, failure).await }).await {
+                log::stray_panic("an on_failure callback", &panic);
+            }
+            if turn == 15 {
+                self.node.runtime.sleep(std::time::Duration::ZERO).await;
+            }
+        }
+    }
+
+    /// The next failure. With none, the callback goes back to wait, unless no more can come.
+    fn next(&mut self) -> Option<Failure> {
+        let mut locked = self.node.lock();
+        let done = locked.done;
+        let delivery = locked.delivery.as_mut()?;
+        let failure = delivery.queue.pop();
+        if failure.is_none() && !done {
+            delivery.idle_callback = self.callback.take();
+        }
+        failure
+    }
+}
+
+impl Drop for Courier {
+    /// If the executor dropped this task, the next failure tries again with what is still queued.
+    fn drop(&mut self) {
+        let Some(callback) = self.callback.take() else {
+            return;
+        };
+        let mut locked = self.node.lock();
+        let done = locked.done;
+        match &mut locked.delivery {
+            Some(delivery) if !done => delivery.idle_callback = Some(callback),
+            _ => {
+                drop(locked);
+                discard(callback);
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! An owner that runs as a unit of another.
+//!
+//! The drain, the deadline and the abort go down its link, and its end comes back up. Each walk
+//! here is a loop, so a deep tree needs no deep stack.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::actions::Action;
+use super::{Locked, Machine, Node};
+use crate::driver::unit::{Cell, Context, Link};
+use crate::machines::reports::Cause;
+use crate::policy::ABANDON_AFTER;
+use crate::values::{Error, Instant, RunResult, State, StopReason, permanent};
+
+pub(super) struct Parent {
+    link: Arc<Link>,
+    /// The `run` future is gone, so only the link can tell the parent of an unclean end.
+    unheard: bool,
+    next_progress: Instant,
+}
+
+impl Parent {
+    pub(super) fn unlink(self, machine: &Machine) -> Action {
+        Action::Unlink(
+            self.link,
+            self.unheard.then(|| machine.result().err()).flatten(),
+        )
+    }
+}
+
+impl Locked {
+    /// The unit that must hear that things beneath it are moving, unless it heard so a moment ago.
+    #[inline]
+    pub(super) fn progress_for_parent(&mut self, now: Instant) -> Option<Arc<Cell>> {
+        let parent = self
+            .parent
+            .as_mut()
+            .filter(|parent| parent.next_progress <= now)?;
+        self.machine.roster().is_draining().then(|| {
+            parent.next_progress = now + ABANDON_AFTER / 10;
+            parent.link.cell().clone()
+        })
+    }
+}
+
+pub(super) fn pass_progress_up(cell: Arc<Cell>) {
+    let mut next = Some(cell);
+    while let Some(cell) = next {
+        next = cell.node.update(|locked, now| {
+            locked.machine.roster_mut().made_progress(cell.id, now);
+            locked.progress_for_parent(now)
+        });
+    }
+}
+
+/// Announces the drain of `root`, and passes it on to all its descendants.
+pub(super) fn drain(root: &Node, mut descendants: Vec<Arc<Node>>) {
+    root.drain_began.notify(usize::MAX);
+    while let Some(node) = descendants.pop() {
+        let mut locked = node.lock();
+        if !node.draining.swap(true, Ordering::AcqRel) {
+            locked.machine.roster_mut().begin_draining();
+            descendants.extend(locked.nested.iter().map(|(_, node)| node.clone()));
+            drop(locked);
+            node.drain_began.notify(usize::MAX);
+        }
+    }
+}
+
+impl Node {
+    /// This node, and then each of its ancestors.
+    fn lineage(self: &Arc<Self>) -> impl Iterator<Item = Arc<Node>> {
+        std::iter::successors(Some(self.clone()), |node| {
+            Some(node.lock().parent.as_ref()?.link.cell().node.clone())
+        })
+    }
+
+    pub(in crate::driver) fn root(self: &Arc<Self>) -> Arc<Node> {
+        self.lineage().last().unwrap_or_else(|| self.clone())
+    }
+
+    /// Runs this owner as the run that `cx` belongs to, and returns how it ended.
+    pub(in crate::driver) async fn run_beneath(self: &Arc<Self>, cx: &Context) -> RunResult {
+        let _nesting = self.nest(cx)?;
+        if !cx.is_cancelled() {
+            // A refusal means that a stop came first, and the wait below reports on it.
+            let _ = self.update(|locked, now| locked.machine.start(now));
+        }
+        self.wait_for(|locked| locked.done.then(|| locked.machine.result()))
+            .await
+    }
+
+    fn nest<'a>(
+        self: &'a Arc<Self>,
+        cx: &'a Context,
+    ) -> Result<Nesting<'a>, crate::values::BoxError> {
+        let parent = &cx.cell().node;
+        // An owner that has not started has no descendants, so the walk is seldom needed.
+        let has_started = self.lock().machine.state() != State::New;
+        if has_started
+            && parent
+                .lineage()
+                .any(|ancestor| Arc::ptr_eq(&ancestor, self))
+        {
+            return Err(permanent(
+                "a supervisor or controller cannot run beneath itself",
+            ));
+        }
+        let link = Arc::new(
+            cx.link()
+                .ok_or_else(|| permanent("the run that this context belongs to has ended"))?,
+        );
+        self.update(|locked, _| match &mut locked.parent {
+            _ if locked.machine.state() >= State::Stopping => Err(permanent(Error::Stopped)),
+            Some(_) => Err(permanent(
+                "this supervisor or controller already runs as another unit",
+            )),
+            vacant => {
+                *vacant = Some(Parent {
+                    link: link.clone(),
+                    unheard: false,
+                    next_progress: Instant::ORIGIN,
+                });
+                Ok(())
+            }
+        })?;
+
+        let key = parent.lock().nested.insert(self.clone());
+        link.adopt(self.clone(), key);
+        if parent.is_draining() {
+            drain(parent, vec![self.clone()]);
+        }
+        cx.cell().steer_nested();
+        Ok(Nesting {
+            node: self,
+            cell: cx.cell(),
+        })
+    }
+
+    pub(in crate::driver) fn forget_nested(&self, key: usize) {
+        let node = self.lock().nested.remove(key);
+        drop(node);
+    }
+
+    /// Follows the parent's cancel. The keeper does the rest, which keeps the stack flat.
+    ///
+    /// `time_left` is a length and not a time, since the parent may have another clock.
+    pub(in crate::driver) fn follow_parent(
+        self: &Arc<Self>,
+        reason: StopReason,
+        time_left: Option<Duration>,
+    ) {
+        let reason = if reason == StopReason::Ended {
+            StopReason::Shutdown
+        } else {
+            reason
+        };
+        self.update(|locked, now| {
+            locked
+                .machine
+                .stop(Cause::Parent, reason, time_left.map(|left| now + left), now)
+        });
+    }
+}
+
+/// Stops a nested owner whose `run` future is dropped early.
+struct Nesting<'a> {
+    node: &'a Arc<Node>,
+    cell: &'a Arc<Cell>,
+}
+
+impl Drop for Nesting<'_> {
+    fn drop(&mut self) {
+        let still_linked = self
+            .node
+            .lock()
+            .parent
+            .as_mut()
+            .map(|parent| parent.unheard = true)
+            .is_some();
+        if still_linked {
+            // The parent's deadline, if there is one by now, goes before the owner's own time-out.
+            self.cell.steer_nested();
+            self.node.follow_parent(StopReason::Shutdown, None);
+        }
+    }
+}

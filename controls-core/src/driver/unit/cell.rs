@@ -1,0 +1,236 @@
+//! The one allocation that a unit's task, its owner and its contexts share.
+//!
+//! Whoever changes an atomic here takes the cell's lock afterwards to find whom to wake, and whoever
+//! waits registers under that lock and reads the atomic afterwards. So no wake is lost.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+use std::time::Duration;
+
+use slab::Slab;
+use smallvec::SmallVec;
+
+use crate::driver::node::Node;
+use crate::driver::sync::{AtomicU8, AtomicU64, Mutex};
+use crate::machines::Order;
+use crate::values::{BoxError, Name, StopKind, StopReason, UnitId};
+
+const REASON: u8 = 0b111;
+const FOR_GOOD: u8 = 1 << 3;
+const ABORT: u8 = 1 << 4;
+const SETTLED_SHIFT: u8 = 5;
+const SCOPE_SHIFT: u8 = 3;
+
+#[inline]
+pub(in crate::driver) fn encode_reason(reason: Option<StopReason>) -> u8 {
+    reason.map_or(0, |reason| reason as u8 + 1)
+}
+
+#[inline]
+pub(in crate::driver) fn decode_reason(bits: u8) -> Option<StopReason> {
+    StopReason::ALL
+        .get(usize::from(bits & REASON).checked_sub(1)?)
+        .copied()
+}
+
+/// What one `Context` lasts for: a run with the hook beside it, or a hook that comes after its run.
+/// The first has twice the attempt as its number, and the second one more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Scope(u64);
+
+impl Scope {
+    #[inline]
+    pub(super) fn next_run(self) -> Self {
+        Self((self.0 | 1) + 1)
+    }
+
+    pub(super) fn late_hook(self) -> Self {
+        Self(self.0 | 1)
+    }
+
+    #[inline]
+    pub(super) fn attempt(self) -> u32 {
+        u32::try_from(self.0 / 2).unwrap_or(u32::MAX)
+    }
+}
+
+pub(in crate::driver) struct Cell {
+    pub(in crate::driver) node: Arc<Node>,
+    pub(in crate::driver) id: UnitId,
+    pub(in crate::driver) name: Name,
+    /// The machine's order and how the unit settled. Written under the owner's lock.
+    order: AtomicU8,
+    /// The latest scope, and why it closed if it has. Written by the unit's task.
+    scope: AtomicU64,
+    pub(super) watchers: Mutex<Watchers>,
+}
+
+#[derive(Default)]
+pub(super) struct Watchers {
+    pub(super) task: Option<Waker>,
+    pub(super) others: Option<Box<Others>>,
+}
+
+/// What most units never have.
+#[derive(Default)]
+pub(super) struct Others {
+    pub(super) waiters: Slab<Option<Waker>>,
+    /// How many links keep the scope from counting as ended.
+    pub(super) links: usize,
+    pub(super) nested: Slab<Arc<Node>>,
+}
+
+impl Cell {
+    #[inline]
+    pub(in crate::driver) fn new(node: Arc<Node>, id: UnitId, name: Name) -> Self {
+        Self {
+            node,
+            id,
+            name,
+            order: AtomicU8::new(0),
+            scope: AtomicU64::new(0),
+            watchers: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn order(&self) -> Order {
+        let bits = self.order.load(Ordering::Acquire);
+        Order {
+            cancel: decode_reason(bits),
+            for_good: bits & FOR_GOOD != 0,
+            abort: bits & ABORT != 0,
+        }
+    }
+
+    /// Stores an order. Returns the task's waker, and whether there are others to notify.
+    #[inline]
+    pub(in crate::driver) fn command(&self, order: Order) -> (Option<Waker>, bool) {
+        let bits = encode_reason(order.cancel)
+            | (FOR_GOOD * u8::from(order.for_good))
+            | (ABORT * u8::from(order.abort));
+        self.order.store(bits, Ordering::Release);
+        let mut watchers = self.watchers.lock();
+        (watchers.task.take(), watchers.others.is_some())
+    }
+
+    /// Stores how the unit ended. Returns whether there are others to notify.
+    #[inline]
+    pub(in crate::driver) fn settle(&self, kind: StopKind) -> bool {
+        let order = self.order.load(Ordering::Relaxed) & ((1 << SETTLED_SHIFT) - 1);
+        // What is still linked to a task that the executor dropped is aborted with it.
+        let abort = ABORT * u8::from(kind != StopKind::Clean);
+        self.order.store(
+            order | abort | ((kind as u8 + 1) << SETTLED_SHIFT),
+            Ordering::Release,
+        );
+        self.watchers.lock().others.is_some()
+    }
+
+    pub(in crate::driver) fn settled(&self) -> Option<StopKind> {
+        let code = self.order.load(Ordering::Acquire) >> SETTLED_SHIFT;
+        StopKind::ALL
+            .get(usize::from(code).checked_sub(1)?)
+            .copied()
+    }
+
+    /// Why the unit is cancelled, if it is.
+    #[inline]
+    pub(super) fn cancel(&self) -> Option<StopReason> {
+        self.order().cancel.or_else(|| self.node.mass_cancel())
+    }
+
+    /// The latest scope, and why it closed if it has.
+    #[inline]
+    pub(super) fn scope(&self) -> (Scope, Option<StopReason>) {
+        let bits = self.scope.load(Ordering::Acquire);
+        (Scope(bits >> SCOPE_SHIFT), decode_reason(bits as u8))
+    }
+
+    #[inline]
+    pub(super) fn open(&self, scope: Scope) {
+        self.scope.store(scope.0 << SCOPE_SHIFT, Ordering::Release);
+    }
+
+    /// Cancels the scope's contexts. Returns whether it may have links left.
+    #[inline]
+    pub(super) fn close(&self) -> bool {
+        let reason = encode_reason(self.cancel().or(Some(StopReason::Ended)));
+        self.scope.store(
+            (self.scope().0.0 << SCOPE_SHIFT) | u64::from(reason),
+            Ordering::Release,
+        );
+        let has_others = self.watchers.lock().others.is_some();
+        if has_others {
+            self.notify_others();
+        }
+        has_others
+    }
+
+    /// Makes `waker` the one that every order wakes.
+    #[inline]
+    pub(super) fn register_task(&self, waker: &Waker) {
+        if !self
+            .watchers
+            .lock()
+            .task
+            .as_ref()
+            .is_some_and(|task| task.will_wake(waker))
+        {
+            self.replace_task(Some(waker.clone()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn replace_task(&self, waker: Option<Waker>) {
+        let former = std::mem::replace(&mut self.watchers.lock().task, waker);
+        drop(former);
+    }
+
+    pub(in crate::driver) fn notify_others(&self) {
+        let wakers: SmallVec<[Waker; 4]> = {
+            let mut watchers = self.watchers.lock();
+            let waiters = watchers
+                .others
+                .iter_mut()
+                .flat_map(|others| &mut others.waiters);
+            waiters.filter_map(|(_, waker)| waker.take()).collect()
+        };
+        self.steer_nested();
+        wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// The owners that run beneath this unit.
+    pub(in crate::driver) fn nested(&self) -> Vec<Arc<Node>> {
+        let watchers = self.watchers.lock();
+        watchers
+            .others
+            .iter()
+            .flat_map(|others| &others.nested)
+            .map(|(_, node)| node.clone())
+            .collect()
+    }
+
+    /// Passes the cancel, the deadline and the abort on to the owners beneath this unit.
+    pub(in crate::driver) fn steer_nested(&self) {
+        for node in self.nested() {
+            let cancel = self.cancel();
+            let time_left = match cancel {
+                _ if self.order().abort => Some(Duration::ZERO),
+                Some(_) => self
+                    .node
+                    .report(|roster, now| Some(roster.stop_deadline(self.id, now)? - now)),
+                None if self.scope().1.is_some() => None,
+                None => return,
+            };
+            node.follow_parent(cancel.unwrap_or(StopReason::Shutdown), time_left);
+        }
+    }
+
+    pub(in crate::driver) fn cleanup_failed(&self, error: impl Into<BoxError>) {
+        let error = error.into();
+        self.node
+            .report(|roster, now| roster.cleanup_failed(self.id, error, now));
+    }
+}

@@ -1,0 +1,208 @@
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{self, Poll};
+use std::time::Duration;
+
+use event_listener::EventListener;
+
+use super::cell::Scope;
+use super::{Cell, Link, Waiter};
+use crate::driver::runtime::{Runtime, Sleep};
+use crate::machines::reports::Cause;
+use crate::values::{Instant, StopReason};
+
+/// A run's view of its supervision: when to stop, and what time it is.
+///
+/// It belongs to one run, and is cancelled at the latest when that run ends. It does not keep the
+/// run's owner from stopping.
+///
+/// ```
+/// use controls_core::{Context, RunResult};
+/// use std::time::Duration;
+///
+/// async fn poller(cx: Context) -> RunResult {
+///     while cx.until_cancelled(cx.sleep(Duration::from_secs(5))).await.is_some() {
+///         println!("{} polls, on attempt {}", cx.name(), cx.attempt());
+///     }
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Context {
+    cell: Arc<Cell>,
+    scope: Scope,
+}
+
+impl Context {
+    #[inline]
+    pub(super) fn new(cell: Arc<Cell>, scope: Scope) -> Self {
+        Self { cell, scope }
+    }
+
+    pub(in crate::driver) fn cell(&self) -> &Arc<Cell> {
+        &self.cell
+    }
+
+    pub(in crate::driver) fn link(&self) -> Option<Link> {
+        Link::new(&self.cell, self.scope)
+    }
+
+    /// Resolves when this unit's turn to stop has come, or its run has ended. It is cancel safe.
+    #[inline]
+    pub fn cancelled(&self) -> Cancelled {
+        Cancelled {
+            waiter: Waiter::new(self.cell.clone()),
+            scope: self.scope,
+        }
+    }
+
+    /// Resolves when the shutdown of the tree has begun, which may be well before this unit's turn,
+    /// and at the latest with [`cancelled`](Self::cancelled). It is cancel safe.
+    pub fn draining(&self) -> Draining {
+        Draining {
+            cancelled: self.cancelled(),
+            listener: None,
+        }
+    }
+
+    /// Whether [`cancelled`](Self::cancelled) has resolved.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.stop_reason().is_some()
+    }
+
+    /// Why this run is cancelled, if it is.
+    #[inline]
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        stop_reason(&self.cell, self.scope)
+    }
+
+    /// When the run will be aborted. `None` before the cancel, and for a stop with no limit.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.cell
+            .cancel()
+            .filter(|_| self.cell.scope().0 == self.scope)?;
+        self.cell
+            .node
+            .report(|roster, now| roster.stop_deadline(self.cell.id, now))?
+            .finite()
+    }
+
+    /// Awaits `future`, or drops it and gives `None` once the run is cancelled.
+    ///
+    /// The cancel is checked first, so a future that is always ready cannot hide it. This is as
+    /// cancel safe as `future` is.
+    pub async fn until_cancelled<F: IntoFuture>(&self, future: F) -> Option<F::Output> {
+        let mut cancelled = self.cancelled();
+        let mut future = pin!(future.into_future());
+        poll_fn(|cx| match Pin::new(&mut cancelled).poll(cx) {
+            Poll::Ready(()) => Poll::Ready(None),
+            Poll::Pending => future.as_mut().poll(cx).map(Some),
+        })
+        .await
+    }
+
+    /// Waits on the runtime's clock. A cancel does not cut it short.
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        self.runtime().sleep(duration)
+    }
+
+    /// Stops the whole tree. Its root is `Stopping` when this returns.
+    pub fn request_shutdown(&self) {
+        self.cell
+            .node
+            .root()
+            .shut_down(Cause::RequestedBy(self.cell.name.clone()));
+    }
+
+    /// The unit's name.
+    pub fn name(&self) -> &str {
+        &self.cell.name
+    }
+
+    /// Which run of the unit this is, from 1.
+    #[inline]
+    pub fn attempt(&self) -> u32 {
+        self.scope.attempt()
+    }
+
+    /// The runtime of the unit's owner.
+    pub fn runtime(&self) -> &Runtime {
+        &self.cell.node.runtime
+    }
+}
+
+#[inline]
+fn stop_reason(cell: &Cell, scope: Scope) -> Option<StopReason> {
+    // The order is read first: if the scope is still open after that, the order was meant for it.
+    let cancel = cell.cancel();
+    match cell.scope() {
+        (latest, closed) if latest == scope => closed.or(cancel),
+        _ => Some(StopReason::Ended),
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("name", &self.name())
+            .field("attempt", &self.attempt())
+            .field("stop_reason", &self.stop_reason())
+            .finish()
+    }
+}
+
+/// The future of [`Context::cancelled`].
+#[must_use = "this does nothing unless it is awaited"]
+pub struct Cancelled {
+    waiter: Waiter,
+    scope: Scope,
+}
+
+impl Future for Cancelled {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
+        let Self { waiter, scope } = self.get_mut();
+        waiter.poll_until(cx, |cell| stop_reason(cell, *scope).map(drop))
+    }
+}
+
+impl fmt::Debug for Cancelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Cancelled")
+            .field(&self.waiter.cell.name)
+            .finish()
+    }
+}
+
+/// The future of [`Context::draining`].
+#[derive(Debug)]
+#[must_use = "this does nothing unless it is awaited"]
+pub struct Draining {
+    cancelled: Cancelled,
+    listener: Option<EventListener>,
+}
+
+impl Future for Draining {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
+        let Self {
+            cancelled,
+            listener,
+        } = self.get_mut();
+        let node = &cancelled.waiter.cell.node;
+        if node.is_draining() {
+            return Poll::Ready(());
+        }
+        let listener = listener.get_or_insert_with(|| node.on_drain());
+        if node.is_draining() || Pin::new(listener).poll(cx).is_ready() {
+            return Poll::Ready(());
+        }
+        Pin::new(cancelled).poll(cx)
+    }
+}

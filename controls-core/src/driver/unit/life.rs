@@ -1,0 +1,262 @@
+//! A unit's task, with the restart loop inside it: it asks the machine what to do, and does it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, ready};
+
+use tracing::Span;
+
+use super::work::Body;
+use super::{Cell, Context};
+use crate::driver::BoxFuture;
+use crate::driver::catch::catch;
+use crate::driver::runtime::{Alarm, yield_now};
+use crate::machines::{Next, RunEnd};
+use crate::policy::Role;
+use crate::values::{BoxError, RunResult};
+
+/// How many decisions a task may take in one poll before it lets others run.
+const DECISIONS_IN_A_TURN: u32 = 16;
+
+type Hook = Box<dyn FnMut(Context) -> BoxFuture<RunResult> + Send>;
+type Predicate = Box<dyn FnMut(&BoxError) -> bool + Send>;
+
+pub(in crate::driver) struct Life {
+    /// `None` before the launch and after the exit.
+    cell: Option<Arc<Cell>>,
+    progress: Progress,
+}
+
+pub(super) struct Progress {
+    pub(super) stage: Stage,
+    pub(super) run: Run,
+    pub(super) role: Role,
+    /// There is a hook, and there has been a run since it last ran.
+    pub(super) hook_owed: bool,
+    /// Something was dropped unfinished, and the machine has not been told.
+    pub(super) aborted: bool,
+    pub(super) extras: Option<Box<Extras>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// A scope is open: a run or a hook is under way.
+    Open,
+    /// The scope has closed, and its links have yet to end.
+    Closing,
+    /// The machine has the next word.
+    Deciding,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Run {
+    Due,
+    UnderWay,
+    Over,
+}
+
+/// What most units never have.
+#[derive(Default)]
+pub(in crate::driver) struct Extras {
+    pub(in crate::driver) on_stop: Option<Hook>,
+    pub(in crate::driver) valid_error: Option<Predicate>,
+    pub(super) hook: Option<BoxFuture<RunResult>>,
+    pub(super) span: Option<Span>,
+    alarm: Alarm,
+    /// A run's end that had to wait past the end of a poll.
+    end: Option<RunEnd>,
+}
+
+impl Life {
+    #[inline]
+    pub(super) fn new(role: Role) -> Self {
+        let (stage, run) = match role {
+            Role::Child => (Stage::Open, Run::Due),
+            Role::Service => (Stage::Deciding, Run::Over),
+        };
+        Self {
+            cell: None,
+            progress: Progress {
+                stage,
+                run,
+                role,
+                hook_owed: false,
+                aborted: false,
+                extras: None,
+            },
+        }
+    }
+
+    pub(in crate::driver) fn extras(&mut self) -> &mut Extras {
+        self.progress.extras.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(super) fn bind(&mut self, cell: Arc<Cell>) {
+        self.cell = Some(cell);
+    }
+
+    pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = if self.progress.role == Role::Child {
+            "child"
+        } else {
+            "service"
+        };
+        write!(
+            f,
+            "{role} {:?}",
+            self.cell.as_ref().map_or("", |cell| &cell.name)
+        )
+    }
+
+    fn turn<'a>(&'a mut self, body: Pin<&'a mut dyn Body>) -> Option<Turn<'a>> {
+        let cell = self.cell.as_ref()?;
+        let end = self
+            .progress
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.end.take());
+        Some(Turn {
+            cell,
+            progress: &mut self.progress,
+            body,
+            end,
+        })
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        mut body: Pin<&mut dyn Body>,
+        cx: &mut task::Context<'_>,
+    ) -> Poll<()> {
+        let Some(mut turn) = self.turn(body.as_mut()) else {
+            return Poll::Ready(());
+        };
+        turn.cell.register_task(cx.waker());
+        if turn.poll(cx).is_pending() {
+            if let Some(end) = turn.end {
+                self.extras().end = Some(end);
+            }
+            return Poll::Pending;
+        }
+        turn.exit();
+        self.cell = None;
+        Poll::Ready(())
+    }
+
+    /// A task that has not exited is being dropped by its executor, and says so.
+    pub(super) fn dropped(&mut self, mut body: Pin<&mut dyn Body>) {
+        if let Some(mut turn) = self.turn(body.as_mut()) {
+            turn.abort();
+            turn.progress.aborted = true;
+            turn.cell.close();
+            turn.exit();
+        }
+    }
+}
+
+/// One poll of a unit's task.
+pub(super) struct Turn<'a> {
+    pub(super) cell: &'a Arc<Cell>,
+    pub(super) progress: &'a mut Progress,
+    pub(super) body: Pin<&'a mut dyn Body>,
+    /// The end of the last run, until the machine has been told.
+    pub(super) end: Option<RunEnd>,
+}
+
+impl Turn<'_> {
+    /// Ready once the unit is to exit.
+    fn poll(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+        let mut decisions = 0;
+        loop {
+            ready!(self.poll_scope(cx));
+            let order = self.cell.order();
+            if order.cancel.is_some() && self.progress.hook_owed {
+                self.cell.open(self.cell.scope().0.late_hook());
+                self.progress.stage = Stage::Open;
+                continue;
+            }
+            if order.for_good {
+                return Poll::Ready(());
+            }
+            // Yielding before the question means that no run starts after a stop in between.
+            if decisions == DECISIONS_IN_A_TURN {
+                return yield_now(cx);
+            }
+            decisions += 1;
+
+            let next = self.ask(order.cancel.is_some());
+            if let Some(extras) = self
+                .progress
+                .extras
+                .as_mut()
+                .filter(|_| !matches!(next, Next::Sleep(_)))
+            {
+                extras.alarm.clear();
+            }
+            match next {
+                Next::Run => (self.progress.stage, self.progress.run) = (Stage::Open, Run::Due),
+                Next::Sleep(until) => {
+                    let alarm = &mut self.progress.extras.get_or_insert_default().alarm;
+                    ready!(alarm.poll_until(self.cell.node.runtime.clock(), until, cx));
+                }
+                Next::Wait => return Poll::Pending,
+                Next::Release if !self.progress.hook_owed => return Poll::Ready(()),
+                Next::Release => {
+                    self.drop_closure();
+                    self.cell
+                        .node
+                        .report(|roster, now| roster.awaits_hook(self.cell.id, now));
+                }
+                Next::Stop => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn ask(&mut self, has_wound_down: bool) -> Next {
+        let (id, end, aborted) = (self.cell.id, self.end.take(), self.progress.aborted);
+        let next = self.cell.node.report(|roster, now| {
+            match end.map(|end| roster.run_ended(id, end, now)) {
+                _ if has_wound_down => roster.wound_down(id, aborted, now),
+                Some(next) => next,
+                None => roster.next(id, now),
+            }
+        });
+        self.progress.aborted &= next == Next::Stop;
+        next
+    }
+
+    /// Runs a destructor of the user's, and keeps its panic as a stop error.
+    #[inline]
+    pub(super) fn clean_up(&mut self, destructor: impl FnOnce(&mut Self)) {
+        if let Err(panic) = catch(|| destructor(self)) {
+            self.cell.cleanup_failed(panic);
+        }
+    }
+
+    fn drop_closure(&mut self) {
+        self.clean_up(|turn| turn.body.as_mut().drop_closure());
+        if let Some(predicate) = self
+            .progress
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.valid_error.take())
+        {
+            self.clean_up(|_| drop(predicate));
+        }
+    }
+
+    fn exit(mut self) {
+        self.drop_closure();
+        if let Some(extras) = self.progress.extras.take() {
+            self.clean_up(|_| drop(extras));
+        }
+        self.cell.replace_task(None);
+        let (id, aborted) = (self.cell.id, self.progress.aborted);
+        self.cell
+            .node
+            .report(|roster, now| roster.exited(id, self.end, aborted, now));
+    }
+}

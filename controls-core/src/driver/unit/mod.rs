@@ -1,0 +1,15 @@
+//! One unit as it runs: its task, and what that shares with its owner and with users' code.
+
+mod cell;
+mod context;
+mod life;
+mod link;
+mod scope;
+mod waiter;
+mod work;
+
+pub(super) use cell::{Cell, decode_reason, encode_reason};
+pub use context::{Cancelled, Context, Draining};
+pub(super) use link::Link;
+pub(super) use waiter::Waiter;
+pub(super) use work::{Work, work};

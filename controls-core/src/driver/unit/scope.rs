@@ -1,0 +1,187 @@
+//! The part of a unit's task that runs users' code: one run, with its stop hook beside it.
+
+use std::task::{self, Poll, ready};
+
+use super::Context;
+use super::life::{Run, Stage, Turn};
+use crate::driver::catch::catch;
+use crate::driver::log;
+use crate::machines::RunEnd;
+use crate::policy::{Asked, Role};
+use crate::values::{Panic, RunResult};
+
+impl Turn<'_> {
+    /// Ready once no scope is open and all its links have ended.
+    #[inline]
+    pub(super) fn poll_scope(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+        if self.progress.stage == Stage::Open {
+            ready!(self.poll_in_span(cx));
+            self.progress.stage = if self.cell.close() {
+                Stage::Closing
+            } else {
+                Stage::Deciding
+            };
+        }
+        if self.progress.stage == Stage::Closing {
+            if self.cell.has_links() {
+                self.progress.aborted |= self.cell.order().abort;
+                return Poll::Pending;
+            }
+            self.progress.stage = Stage::Deciding;
+        }
+        Poll::Ready(())
+    }
+
+    #[inline]
+    fn poll_in_span(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+        let span = if self.progress.run == Run::Due {
+            let scope = self.cell.scope().0.next_run();
+            self.cell.open(scope);
+            log::run_span(&self.cell.name, scope.attempt())
+        } else {
+            self.progress
+                .extras
+                .as_mut()
+                .and_then(|extras| extras.span.take())
+        };
+        let entered = span.as_ref().map(tracing::Span::enter);
+        let polled = self.poll_futures(cx);
+        drop(entered);
+        if span.is_some() && polled.is_pending() {
+            self.progress.extras.get_or_insert_default().span = span;
+        }
+        polled
+    }
+
+    #[inline]
+    fn poll_futures(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+        // This is read first, so that even a zero budget lets the run and the hook see their cancel.
+        let order = self.cell.order();
+        if self.progress.run != Run::Over {
+            self.poll_run(cx);
+        }
+        if order.cancel.is_some() {
+            self.poll_hook(cx);
+        }
+        if order.abort {
+            self.abort();
+        }
+        let has_hook = self
+            .progress
+            .extras
+            .as_ref()
+            .is_some_and(|extras| extras.hook.is_some());
+        if self.progress.run == Run::Over && !has_hook {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
+    #[inline]
+    fn context(&self) -> Context {
+        Context::new(self.cell.clone(), self.cell.scope().0)
+    }
+
+    #[inline]
+    fn poll_run(&mut self, cx: &mut task::Context<'_>) {
+        let is_first_poll = std::mem::replace(&mut self.progress.run, Run::UnderWay) == Run::Due;
+        let polled = catch(|| {
+            if is_first_poll {
+                self.progress.hook_owed = self
+                    .progress
+                    .extras
+                    .as_ref()
+                    .is_some_and(|extras| extras.on_stop.is_some());
+                let context = self.context();
+                self.body.as_mut().start_run(context);
+            }
+            self.body.as_mut().poll_run(cx)
+        });
+        match polled {
+            Ok(Poll::Ready(result)) => self.finish_run(Ok(result)),
+            Err(panic) => self.finish_run(Err(panic)),
+            Ok(Poll::Pending) if is_first_poll && self.progress.role == Role::Service => {
+                self.cell
+                    .node
+                    .report(|roster, now| roster.became_ready(self.cell.id, now));
+            }
+            Ok(Poll::Pending) => {}
+        }
+    }
+
+    #[inline]
+    fn finish_run(&mut self, result: Result<RunResult, Panic>) {
+        let asked = match self.cell.cancel() {
+            Some(_) => Asked::Cancelled,
+            None if self.cell.node.is_draining() => Asked::Draining,
+            None => Asked::Nothing,
+        };
+        // Judging an error calls its `source`, and may drop it.
+        let end = result
+            .and_then(|result| catch(|| RunEnd::returned(result, |error| self.is_valid(error))));
+        self.end = Some(end.unwrap_or_else(RunEnd::panicked).when(asked));
+        self.drop_run();
+    }
+
+    #[inline]
+    fn is_valid(&mut self, error: &crate::values::BoxError) -> bool {
+        let Some(predicate) = self
+            .progress
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.valid_error.as_mut())
+        else {
+            return false;
+        };
+        catch(|| predicate(error)).unwrap_or_else(|panic| {
+            log::stray_panic("a valid_error predicate", &panic);
+            false
+        })
+    }
+
+    #[inline]
+    fn drop_run(&mut self) {
+        self.progress.run = Run::Over;
+        self.clean_up(|turn| turn.body.as_mut().drop_run());
+    }
+
+    fn poll_hook(&mut self, cx: &mut task::Context<'_>) {
+        let context = std::mem::take(&mut self.progress.hook_owed).then(|| self.context());
+        let Some(extras) = &mut self.progress.extras else {
+            return;
+        };
+        let polled = catch(|| {
+            if let (Some(context), Some(on_stop)) = (context, &mut extras.on_stop) {
+                extras.hook = Some(on_stop(context));
+            }
+            extras
+                .hook
+                .as_mut()
+                .map_or(Poll::Pending, |hook| hook.as_mut().poll(cx))
+        });
+        if let Poll::Ready(result) = polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into()))) {
+            result.unwrap_or_else(|error| self.cell.cleanup_failed(error));
+            self.drop_hook();
+        }
+    }
+
+    /// Returns whether there was a hook under way.
+    fn drop_hook(&mut self) -> bool {
+        let hook = self
+            .progress
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.hook.take());
+        hook.map(|hook| self.clean_up(|_| drop(hook))).is_some()
+    }
+
+    /// Drops whatever has not finished.
+    pub(super) fn abort(&mut self) {
+        if self.progress.run != Run::Over {
+            self.progress.aborted = true;
+            self.drop_run();
+        }
+        self.progress.aborted |= self.drop_hook();
+    }
+}

@@ -1,0 +1,73 @@
+use std::fmt;
+
+use super::Order;
+use super::reports::{Event, Failure, UnitStop};
+use crate::values::{BoxError, StopKind, UnitId};
+
+/// Something that a machine needs its driver to do.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Effect<P> {
+    /// Give this unit a task. A child's first run begins with it; a service's task first asks
+    /// [`Roster::next`](super::Roster::next).
+    Launch(UnitId),
+    /// The unit's order or deadline has changed, or its wait is over. Wake its task.
+    Signal(UnitId, Order),
+    /// The unit has no task, and will get none. Its payload comes back.
+    Ended {
+        /// What the driver kept for the unit.
+        payload: P,
+        /// Whether it was aborted.
+        kind: StopKind,
+    },
+    /// The unit never confirmed its abort. Stop waiting for it.
+    Abandoned(UnitId),
+    /// Tell the owner of a terminal failure.
+    Failed(Failure),
+    /// Log or publish this.
+    Event(Event),
+    /// Drop this where a user's destructor may safely run.
+    Discard(Leftover),
+}
+
+/// Users' errors that a machine no longer needs.
+pub struct Leftover {
+    // A displaced error is boxed already, and every restart has one.
+    _error: Option<BoxError>,
+    _other: Option<Box<dyn Send>>,
+}
+
+impl Leftover {
+    pub(super) fn error(error: BoxError) -> Self {
+        Self {
+            _error: Some(error),
+            _other: None,
+        }
+    }
+
+    pub(crate) fn other(value: impl Send + 'static) -> Self {
+        Self {
+            _error: None,
+            _other: Some(Box::new(value)),
+        }
+    }
+}
+
+impl fmt::Debug for Leftover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Leftover").finish_non_exhaustive()
+    }
+}
+
+/// What a unit tells the machine that owns it.
+#[derive(Debug)]
+pub(super) enum Notice {
+    /// Its next run is due, and waits for the owner's word.
+    WantsStart(UnitId),
+    /// It failed for good. `fatal` means that this is the process's panic.
+    Failed { failure: Failure, fatal: bool },
+    /// It ended or was abandoned, so nobody need wait for it. This comes once.
+    Settled(UnitStop),
+    /// It was abandoned earlier, and has ended after all.
+    Returned(UnitId),
+}

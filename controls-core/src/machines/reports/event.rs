@@ -1,0 +1,73 @@
+use std::time::Duration;
+
+use crate::values::{Instant, Name, SharedError, StopKind, StopReason, UnitId};
+
+/// One step in a unit's life.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// When it happened, on the runtime's clock.
+    pub at: Instant,
+    /// The unit's id within its owner.
+    pub id: UnitId,
+    /// The unit's name.
+    pub name: Name,
+    /// What happened.
+    pub kind: EventKind,
+}
+
+/// What happened to a unit.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A run began.
+    Started {
+        /// Its number, from 1.
+        attempt: u32,
+    },
+    /// The run became ready.
+    Ready,
+    /// The run failed. [`Restarting`](Self::Restarting) or [`Failed`](Self::Failed) follows, unless
+    /// the unit is being stopped.
+    RunFailed {
+        /// Why.
+        error: SharedError,
+        /// Whether it panicked.
+        panicked: bool,
+    },
+    /// A backoff began.
+    Restarting {
+        /// Its length.
+        delay: Duration,
+    },
+    /// The unit failed for good.
+    Failed {
+        /// Its last error.
+        error: SharedError,
+    },
+    /// The unit was told to stop, or its deadline was brought forward.
+    Cancelled {
+        /// Why.
+        reason: StopReason,
+        /// When it will be aborted.
+        deadline: Instant,
+    },
+    /// A cancelled run, a stop hook or a destructor failed.
+    StopError {
+        /// Why.
+        error: SharedError,
+        /// Whether it was the run that panicked.
+        panicked: bool,
+    },
+    /// The unit's futures were dropped unfinished.
+    Aborted,
+    /// The unit's thread is stuck, and its owner no longer waits for it.
+    Abandoned,
+    /// The unit's task is gone.
+    Stopped {
+        /// Whether it was aborted.
+        kind: StopKind,
+        /// The time since its cancel, if it had one.
+        took: Option<Duration>,
+    },
+}

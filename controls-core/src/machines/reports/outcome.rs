@@ -1,0 +1,123 @@
+use std::fmt;
+use std::process::{ExitCode, Termination};
+use std::sync::Arc;
+
+use super::{Failure, UnitStop};
+use crate::values::Name;
+
+/// What began a controller's shutdown. Of several triggers, the first is the cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// `stop` was called, or a `stop_when` future resolved.
+    Requested,
+    /// This unit called `request_shutdown`.
+    RequestedBy(Name),
+    /// The last handle of the controller was dropped.
+    HandlesDropped,
+    /// The controller ran as a unit, and that run was cancelled or ended.
+    Parent,
+    /// This service panicked.
+    Panic(Name),
+    /// This service failed for good.
+    Failure(Name),
+}
+
+impl Cause {
+    /// Whether somebody wanted the stop, as opposed to something going wrong.
+    pub fn was_asked_for(&self) -> bool {
+        !matches!(self, Self::Panic(_) | Self::Failure(_))
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requested => f.write_str("a stop was requested"),
+            Self::RequestedBy(name) => write!(f, "{name:?} requested the shutdown"),
+            Self::HandlesDropped => f.write_str("the last handle was dropped"),
+            Self::Parent => f.write_str("its parent stopped it"),
+            Self::Panic(name) => write!(f, "{name:?} panicked"),
+            Self::Failure(name) => write!(f, "{name:?} failed"),
+        }
+    }
+}
+
+/// How a controller's life went.
+///
+/// Return it from `main` to exit with its [`exit_code`](Outcome::exit_code). That also prints an
+/// unclean outcome to standard error, as returning an `Err` would.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(crate) cause: Cause,
+    pub(crate) failures: Arc<[Failure]>,
+    pub(crate) stops: Arc<[UnitStop]>,
+    pub(crate) panicked: bool,
+}
+
+impl Outcome {
+    /// What began the shutdown.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
+    }
+
+    /// Every service that failed for good, in the order in which they failed.
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
+    }
+
+    /// How each service stopped, in the order in which they did.
+    pub fn stops(&self) -> &[UnitStop] {
+        &self.stops
+    }
+
+    /// Whether the stop was asked for, no service failed, and all stopped cleanly.
+    pub fn is_clean(&self) -> bool {
+        self.cause.was_asked_for()
+            && self.failures.is_empty()
+            && self.stops.iter().all(UnitStop::is_clean)
+    }
+
+    /// 0 if the outcome is clean, 101 after a service's panic, and otherwise 1.
+    pub fn exit_code(&self) -> u8 {
+        if self.panicked {
+            101
+        } else {
+            u8::from(!self.is_clean())
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let how = if self.is_clean() {
+            "stopped cleanly"
+        } else {
+            "stopped"
+        };
+        write!(f, "{how} because {}", self.cause)?;
+        self.failures
+            .iter()
+            .try_for_each(|failure| write!(f, "; {failure}"))?;
+        self.stops
+            .iter()
+            .filter(|stop| !stop.is_clean())
+            .try_for_each(|stop| write!(f, "; {stop}"))
+    }
+}
+
+impl std::error::Error for Outcome {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.failures.first()?.source()
+    }
+}
+
+impl Termination for Outcome {
+    fn report(self) -> ExitCode {
+        if !self.is_clean() {
+            // `Err` prints its `Debug` form, and does not panic if standard error is closed.
+            Err::<(), _>(format_args!("{self}")).report();
+        }
+        self.exit_code().into()
+    }
+}

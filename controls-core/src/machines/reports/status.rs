@@ -1,0 +1,98 @@
+use std::fmt;
+
+use crate::values::{ChildState, Instant, Name, SharedError, UnitId};
+
+/// A unit's state and record at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ChildStatus {
+    /// Which attach this is.
+    pub id: UnitId,
+    /// Its name.
+    pub name: Name,
+    /// Where it is in its life.
+    pub state: ChildState,
+    /// When it entered that state, on the runtime's clock.
+    pub since: Instant,
+    /// Whether it is running and has become ready.
+    pub ready: bool,
+    /// Its runs after the first, over its whole life.
+    pub restarts: u32,
+    /// Its runs that panicked, over its whole life.
+    pub panics: u32,
+    /// Its latest error. This stays after the unit has recovered.
+    pub last_error: Option<SharedError>,
+    /// When its backoff ends, if it is in one.
+    pub next_retry: Option<Instant>,
+}
+
+/// A unit that failed for good.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Which attach failed. A detach by this id never removes a namesake.
+    pub id: UnitId,
+    /// Its name.
+    pub name: Name,
+    /// The error of its last run.
+    pub error: SharedError,
+    /// Its runs after the first, over its whole life.
+    pub restarts: u32,
+    /// Whether its last run panicked.
+    pub panicked: bool,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} failed", self.name)?;
+        match self.restarts {
+            0 => {}
+            1 => f.write_str(" after 1 restart")?,
+            n => write!(f, " after {n} restarts")?,
+        }
+        write!(f, ": {}", self.error)
+    }
+}
+
+impl std::error::Error for Failure {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.error)
+    }
+}
+
+/// How many units are in each state.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts([usize; ChildState::ALL.len()]);
+
+impl Counts {
+    /// The number of units in `state`.
+    pub fn of(&self, state: ChildState) -> usize {
+        self.0[state as usize]
+    }
+
+    /// The number of units in any state.
+    pub fn total(&self) -> usize {
+        self.0.iter().sum()
+    }
+
+    /// Each state with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (ChildState, usize)> + use<> {
+        ChildState::ALL.iter().copied().zip(self.0)
+    }
+
+    #[inline]
+    pub(crate) fn enter(&mut self, state: ChildState) {
+        self.0[state as usize] += 1;
+    }
+
+    #[inline]
+    pub(crate) fn leave(&mut self, state: ChildState) {
+        self.0[state as usize] -= 1;
+    }
+}
+
+impl fmt::Debug for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,91 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::values::{Name, SharedError, StopKind, UnitId};
+
+/// How one unit stopped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UnitStop {
+    /// The unit's id.
+    pub id: UnitId,
+    /// Its name.
+    pub name: Name,
+    /// Whether it stopped in time.
+    pub kind: StopKind,
+    /// The time from its cancel to its end.
+    pub took: Duration,
+    /// What its run, its stop hook and its destructors reported while it stopped.
+    pub errors: Vec<SharedError>,
+    /// One of the errors is a service's panic, which is the process's.
+    pub(crate) fatal: bool,
+}
+
+impl UnitStop {
+    /// Whether it stopped in time and with no error.
+    pub fn is_clean(&self) -> bool {
+        self.kind == StopKind::Clean && self.errors.is_empty()
+    }
+}
+
+impl fmt::Display for UnitStop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.kind {
+            StopKind::Clean => "stopped",
+            StopKind::Aborted => "was aborted",
+            StopKind::Abandoned => "was abandoned",
+        };
+        write!(f, "{:?} {verb} after {:.1?}", self.name, self.took)?;
+        self.errors
+            .iter()
+            .try_for_each(|error| write!(f, " ({error})"))
+    }
+}
+
+/// How a supervisor's stop went. It is an error type too, so that an unclean stop can be returned.
+#[derive(Clone, Debug)]
+pub struct StopReport {
+    pub(crate) stopped: usize,
+    pub(crate) unclean: Arc<[UnitStop]>,
+}
+
+impl StopReport {
+    /// Whether every child stopped in time and with no error.
+    pub fn is_clean(&self) -> bool {
+        self.unclean.is_empty()
+    }
+
+    /// How many children had not yet ended when the stop began.
+    pub fn stopped(&self) -> usize {
+        self.stopped
+    }
+
+    /// The children that were aborted or abandoned or had a stop error, in attach order.
+    pub fn unclean(&self) -> &[UnitStop] {
+        &self.unclean
+    }
+}
+
+impl fmt::Display for StopReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let children = if self.stopped == 1 {
+            "child"
+        } else {
+            "children"
+        };
+        match self.unclean.len() {
+            0 => write!(f, "{} {children} stopped cleanly", self.stopped)?,
+            unclean => write!(
+                f,
+                "{unclean} of {} {children} did not stop cleanly",
+                self.stopped
+            )?,
+        }
+        self.unclean
+            .iter()
+            .try_for_each(|stop| write!(f, "; {stop}"))
+    }
+}
+
+impl std::error::Error for StopReport {}

@@ -1,0 +1,294 @@
+//! The units of one owner, with the books that are kept across them.
+
+mod aborts;
+mod reporting;
+mod snapshot;
+mod stopping;
+mod table;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use aborts::AbortWatch;
+pub use snapshot::{Health, Statuses};
+use stopping::MassStop;
+use table::Table;
+
+use super::effect::{Effect, Notice};
+use super::reports::{ChildStatus, Counts};
+use super::unit::{Order, Outbox, Phase, Step, Unit};
+use crate::policy::Rules;
+use crate::values::{ChildState, Error, Instant, Name, UnitId};
+
+/// The most units that one `tick` works through, so that a driver's lock is never held for long.
+pub(super) const BATCH: usize = 256;
+
+/// The units of a supervisor or a controller.
+///
+/// The owner's machine adds, starts and stops them. The driver reports here what each one did.
+#[derive(Debug)]
+pub struct Roster<P> {
+    table: Table<P>,
+    outbox: Outbox<P>,
+    counts: Counts,
+    /// The units that have neither ended nor been abandoned.
+    unsettled: usize,
+    /// Stop deadlines, except for the one that a mass stop gives to all.
+    deadlines: BTreeSet<(Instant, UnitId)>,
+    aborts: AbortWatch,
+    mass_stop: Option<MassStop>,
+    /// For a stop with no caller, of a unit with no `stop_timeout`.
+    shutdown_timeout: Duration,
+    /// The last few distinct rules, for later units to share.
+    recent_rules: VecDeque<Arc<Rules>>,
+}
+
+/// A unit that was not accepted.
+#[derive(Debug)]
+pub struct Refused<P> {
+    /// The rule that it broke.
+    pub error: Error,
+    /// What the driver would have kept for it.
+    pub payload: P,
+}
+
+/// All that the books say about one unit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Entry {
+    phase: Phase,
+    state: ChildState,
+    settled: bool,
+    stop_deadline: Instant,
+}
+
+impl Entry {
+    #[inline]
+    fn of(unit: &Unit) -> Self {
+        let stop_deadline = unit.stop_deadline().unwrap_or(Instant::NEVER);
+        Self {
+            phase: unit.phase,
+            state: unit.state(),
+            settled: unit.is_settled(),
+            stop_deadline,
+        }
+    }
+}
+
+impl<P: Default> Roster<P> {
+    pub(super) fn new(seed: u64, shutdown_timeout: Duration) -> Self {
+        Self {
+            table: Table::new(),
+            outbox: Outbox {
+                effects: VecDeque::new(),
+                notices: VecDeque::new(),
+                jitter: fastrand::Rng::with_seed(seed),
+                verbose: true,
+                draining: false,
+                closed: false,
+                gated: false,
+            },
+            counts: Counts::default(),
+            unsettled: 0,
+            deadlines: BTreeSet::new(),
+            aborts: AbortWatch::default(),
+            mass_stop: None,
+            shutdown_timeout,
+            recent_rules: VecDeque::new(),
+        }
+    }
+
+    /// The status of the unit with this name.
+    #[inline]
+    pub fn status(&self, name: &str) -> Option<ChildStatus> {
+        self.table.find(name).map(|(id, unit)| unit.status(id))
+    }
+
+    /// A snapshot of all units.
+    pub fn health(&self) -> Health {
+        Health(Arc::new(self.table.rows.clone()))
+    }
+
+    /// How many units are in each state.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// A unit's name and what the driver keeps for it.
+    #[inline]
+    pub fn payload_mut(&mut self, id: UnitId) -> Option<(&Name, &mut P)> {
+        self.table
+            .payload_mut(id)
+            .map(|(unit, payload)| (&unit.name, payload))
+    }
+
+    /// What the unit's task must do about stopping.
+    pub fn order(&self, id: UnitId) -> Order {
+        self.unit(id).map(Unit::order).unwrap_or_default()
+    }
+
+    /// Turns routine events on or off. They are on at first. Terminal failures, stop errors, aborts
+    /// and abandonments are always emitted.
+    #[inline]
+    pub fn set_verbose(&mut self, verbose: bool) {
+        self.outbox.verbose = verbose;
+    }
+
+    /// Notes that the shutdown has begun, here or in an ancestor. From now on `Ok` is a clean stop.
+    pub fn begin_draining(&mut self) {
+        self.outbox.draining = true;
+    }
+
+    /// Whether the shutdown has begun, here or in an ancestor.
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.outbox.draining
+    }
+
+    #[inline]
+    pub(super) fn unit(&self, id: UnitId) -> Option<&Unit> {
+        self.table.get(id).map(|row| &row.unit)
+    }
+
+    #[inline]
+    pub(super) fn find(&self, name: &str) -> Option<UnitId> {
+        self.table.find(name).map(|(id, _)| id)
+    }
+
+    /// The unit that was added after this one.
+    #[inline]
+    pub(super) fn after(&self, id: UnitId) -> Option<UnitId> {
+        self.table.id_at(self.table.get(id)?.next)
+    }
+
+    #[inline]
+    pub(super) fn unsettled(&self) -> usize {
+        self.unsettled
+    }
+
+    /// From now on each restart waits for [`start`](Self::start).
+    pub(super) fn gate_restarts(&mut self) {
+        self.outbox.gated = true;
+    }
+
+    /// From now on no run starts, and so every failure is terminal.
+    pub(super) fn close(&mut self) {
+        self.outbox.closed = true;
+    }
+
+    #[inline]
+    pub(super) fn pop_notice(&mut self) -> Option<Notice> {
+        self.outbox.notices.pop_front()
+    }
+
+    #[inline]
+    pub(super) fn pop_effect(&mut self) -> Option<Effect<P>> {
+        self.outbox.effects.pop_front()
+    }
+
+    pub(super) fn push_effect(&mut self, effect: Effect<P>) {
+        self.outbox.effects.push_back(effect);
+    }
+
+    /// Adds a unit as `Pending`.
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        name: Name,
+        rules: &Rules,
+        payload: P,
+        now: Instant,
+    ) -> Result<UnitId, Refused<P>> {
+        if let Err(error) = rules.validate(&name) {
+            return Err(Refused { error, payload });
+        }
+        let unit = Unit::new(name, self.share(rules), now);
+        let inserted = self.table.insert(unit, payload);
+        let id = inserted.map_err(|(unit, payload)| Refused {
+            error: Error::NameInUse { name: unit.name },
+            payload,
+        })?;
+        self.counts.enter(ChildState::Pending);
+        self.unsettled += 1;
+        Ok(id)
+    }
+
+    #[inline]
+    fn share(&mut self, rules: &Rules) -> Arc<Rules> {
+        if let Some(shared) = self.recent_rules.iter().find(|shared| ***shared == *rules) {
+            return shared.clone();
+        }
+        let shared = Arc::new(rules.clone());
+        self.recent_rules.truncate(7);
+        self.recent_rules.push_front(shared.clone());
+        shared
+    }
+
+    /// Removes the record of a unit that is gone.
+    pub(super) fn remove(&mut self, id: UnitId) {
+        let Some(unit) = self.table.remove(id) else {
+            return;
+        };
+        self.counts.leave(unit.state());
+        self.outbox
+            .effects
+            .extend(unit.into_leftover().map(Effect::Discard));
+    }
+
+    /// Launches a pending unit, or lets one run that has asked to.
+    #[inline]
+    pub(super) fn start(&mut self, id: UnitId, now: Instant) {
+        self.change(id, now, |unit, step| unit.start(step));
+    }
+
+    /// Gives one input to one unit. Every change goes through here, so the books cannot drift.
+    #[inline]
+    fn change<T>(
+        &mut self,
+        id: UnitId,
+        now: Instant,
+        input: impl FnOnce(&mut Unit, &mut Step<'_, P>) -> T,
+    ) -> Option<T> {
+        let (unit, payload) = self.table.get_mut(id)?;
+        let step = &mut Step {
+            id,
+            now,
+            payload,
+            outbox: &mut self.outbox,
+        };
+        let before = Entry::of(unit);
+        if let Some(mass_stop) = &self.mass_stop {
+            mass_stop.apply(unit, step);
+        }
+        let output = input(unit, step);
+        let after = Entry::of(unit);
+        if before != after {
+            self.update_books(id, before, after, now);
+        }
+        Some(output)
+    }
+
+    #[inline]
+    fn update_books(&mut self, id: UnitId, before: Entry, after: Entry, now: Instant) {
+        self.counts.leave(before.state);
+        self.counts.enter(after.state);
+        self.unsettled -= usize::from(after.settled && !before.settled);
+
+        if before.phase == Phase::Stopping && !self.deadlines.is_empty() {
+            self.deadlines.remove(&(before.stop_deadline, id));
+        }
+        if after.phase == Phase::Stopping && after.stop_deadline < self.mass_deadline() {
+            self.deadlines.insert((after.stop_deadline, id));
+        }
+        match (before.phase, after.phase) {
+            (Phase::Aborted, Phase::Aborted) => {}
+            (_, Phase::Aborted) => self.aborts.watch(id, after.stop_deadline, now),
+            (Phase::Aborted, Phase::Abandoned) => self.aborts.release(before.stop_deadline),
+            (Phase::Aborted, _) => {
+                self.aborts.sign_of_life(before.stop_deadline, now);
+                self.aborts.release(before.stop_deadline);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a driver reports about a unit's task.
+
+use super::Roster;
+use crate::machines::unit::{Next, Phase, RunEnd, Unit};
+use crate::policy::Budget;
+use crate::values::{BoxError, Instant, UnitId};
+
+impl<P: Default> Roster<P> {
+    /// Asks what a task with no run under way does next. [`Next::Run`] counts as that run's start.
+    pub fn next(&mut self, id: UnitId, now: Instant) -> Next {
+        self.change(id, now, Unit::next).unwrap_or(Next::Release)
+    }
+
+    /// The current run is ready.
+    pub fn became_ready(&mut self, id: UnitId, now: Instant) {
+        self.change(id, now, Unit::became_ready);
+    }
+
+    /// The current run has ended, and everything in it has been dropped.
+    #[inline]
+    pub fn run_ended(&mut self, id: UnitId, end: RunEnd, now: Instant) -> Next {
+        let next = self.change(id, now, |unit, step| {
+            unit.run_ended(end, step);
+            unit.next(step)
+        });
+        next.unwrap_or(Next::Release)
+    }
+
+    /// A stop hook, a destructor or a nested owner failed.
+    pub fn cleanup_failed(&mut self, id: UnitId, error: BoxError, now: Instant) {
+        self.change(id, now, |unit, step| {
+            unit.keep_stop_error(error, false, step)
+        });
+    }
+
+    /// After [`Next::Release`]: the closure has been dropped, and a stop hook is owed. The hook runs
+    /// when the unit is cancelled.
+    pub fn awaits_hook(&mut self, id: UnitId, now: Instant) {
+        let budget = self.budget_without_caller();
+        self.change(id, now, |unit, step| unit.awaits_hook(budget, step));
+    }
+
+    /// After a cancel that is not for good: the run and the hook are over.
+    pub fn wound_down(&mut self, id: UnitId, aborted: bool, now: Instant) -> Next {
+        self.change(id, now, |unit, step| unit.wound_down(aborted, step));
+        self.next(id, now)
+    }
+
+    /// The task is gone, with all that it held. `end` is a last run that has not been reported, and
+    /// `aborted` says that something was dropped unfinished.
+    #[inline]
+    pub fn exited(&mut self, id: UnitId, end: Option<RunEnd>, aborted: bool, now: Instant) {
+        self.change(id, now, |unit, step| {
+            if let Some(end) = end {
+                unit.run_ended(end, step);
+            }
+            unit.exited(aborted, step);
+        });
+    }
+
+    /// Things beneath an aborted unit are still being dropped, so it is not stuck.
+    pub fn made_progress(&mut self, id: UnitId, now: Instant) {
+        let aborted = self.unit(id).filter(|unit| unit.phase == Phase::Aborted);
+        if let Some(deadline) = aborted.and_then(Unit::stop_deadline) {
+            self.aborts.sign_of_life(deadline, now);
+        }
+    }
+
+    /// When a cancelled unit will be aborted.
+    pub fn stop_deadline(&mut self, id: UnitId, now: Instant) -> Option<Instant> {
+        self.change(id, now, |unit, _| unit.stop_deadline())?
+    }
+
+    /// The budget of a stop that nobody gave one for.
+    pub fn budget_without_caller(&self) -> Budget {
+        Budget::own_timeout_or(self.shutdown_timeout)
+    }
+}

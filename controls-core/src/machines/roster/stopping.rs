@@ -1,0 +1,168 @@
+//! Stopping one unit or all of them, and the deadlines that follow.
+
+use super::{BATCH, Roster};
+use crate::machines::unit::{Afterwards, Phase, Step, Unit};
+use crate::policy::Budget;
+use crate::values::{Instant, StopReason, UnitId};
+
+/// A stop of every unit. It holds for all from the moment it begins: a sweep passes it on in
+/// batches, and a unit that is touched before the sweep arrives catches up then.
+#[derive(Debug)]
+pub(super) struct MassStop {
+    reason: StopReason,
+    budget: Budget,
+    began: Instant,
+    /// The next slot of the sweep under way.
+    sweep: Option<u32>,
+    /// The sweep that aborts has been started.
+    expired: bool,
+}
+
+impl MassStop {
+    #[inline]
+    pub(super) fn apply<P: Default>(&self, unit: &mut Unit, step: &mut Step<'_, P>) {
+        unit.stop(
+            (self.reason, Afterwards::End),
+            self.budget,
+            self.began,
+            step,
+        );
+    }
+}
+
+impl<P: Default> Roster<P> {
+    /// Stops a unit for good.
+    pub(in crate::machines) fn stop(
+        &mut self,
+        id: UnitId,
+        reason: StopReason,
+        budget: Budget,
+        now: Instant,
+    ) {
+        self.change(id, now, |unit, step| {
+            unit.stop((reason, Afterwards::End), budget, now, step)
+        });
+    }
+
+    /// Stops a unit and runs it again, at no cost to its restart budget.
+    pub fn interrupt(&mut self, id: UnitId, reason: StopReason, now: Instant) {
+        let budget = self.budget_without_caller();
+        self.change(id, now, |unit, step| {
+            unit.stop((reason, Afterwards::RunAgain), budget, now, step)
+        });
+    }
+
+    /// Stops a unit for good, and marks its record for removal. True if it is gone already.
+    pub(in crate::machines) fn dismiss(
+        &mut self,
+        id: UnitId,
+        budget: Budget,
+        now: Instant,
+    ) -> bool {
+        let gone = self.change(id, now, |unit, step| {
+            unit.leaving = true;
+            unit.stop((StopReason::Detach, Afterwards::End), budget, now, step);
+            unit.phase == Phase::Gone
+        });
+        gone.unwrap_or(true)
+    }
+
+    /// Stops every unit. A second call can only bring the deadline forward.
+    pub(in crate::machines) fn stop_all(
+        &mut self,
+        reason: StopReason,
+        budget: Budget,
+        now: Instant,
+    ) {
+        match &mut self.mass_stop {
+            None => {
+                self.mass_stop = Some(MassStop {
+                    reason,
+                    budget,
+                    began: now,
+                    sweep: Some(0),
+                    expired: false,
+                })
+            }
+            Some(first) if budget.limit() < first.budget.limit() => {
+                first.budget = first.budget.capped(budget.limit());
+                first.sweep = Some(0);
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// Why all units are cancelled, if they are.
+    #[inline]
+    pub fn mass_cancel(&self) -> Option<StopReason> {
+        self.mass_stop.as_ref().map(|mass_stop| mass_stop.reason)
+    }
+
+    #[inline]
+    pub(super) fn mass_deadline(&self) -> Instant {
+        self.mass_stop
+            .as_ref()
+            .map_or(Instant::NEVER, |mass_stop| mass_stop.budget.limit())
+    }
+
+    #[inline]
+    pub(in crate::machines) fn next_deadline(&self) -> Instant {
+        if self.unsettled == 0 {
+            return Instant::NEVER;
+        }
+        let of_all = match &self.mass_stop {
+            Some(MassStop { sweep: Some(_), .. }) => Instant::ORIGIN,
+            Some(MassStop {
+                expired: false,
+                budget,
+                ..
+            }) => budget.limit(),
+            _ => Instant::NEVER,
+        };
+        let of_one = self
+            .deadlines
+            .first()
+            .map_or(Instant::NEVER, |&(deadline, _)| deadline);
+        of_all.min(of_one).min(self.aborts.next_deadline())
+    }
+
+    pub(in crate::machines) fn tick(&mut self, now: Instant) {
+        self.sweep(now);
+        for _ in 0..BATCH {
+            match self.deadlines.first() {
+                Some(&(deadline, id)) if deadline <= now => {
+                    self.change(id, now, Unit::abort_if_due)
+                }
+                _ => break,
+            };
+        }
+        for _ in 0..BATCH {
+            let Some((id, deadline)) = self.aborts.pop_overdue(now) else {
+                break;
+            };
+            let is_stuck = |unit: &Unit| {
+                unit.phase == Phase::Aborted && unit.stop_deadline() == Some(deadline)
+            };
+            if self.unit(id).is_some_and(is_stuck) {
+                self.change(id, now, Unit::abandon);
+            }
+        }
+    }
+
+    fn sweep(&mut self, now: Instant) {
+        let Some(mass_stop) = &mut self.mass_stop else {
+            return;
+        };
+        if !mass_stop.expired && mass_stop.budget.limit() <= now {
+            (mass_stop.expired, mass_stop.sweep) = (true, Some(0));
+        }
+        let Some(start) = mass_stop.sweep else { return };
+        let end = start.saturating_add(BATCH as u32).min(self.table.end());
+        mass_stop.sweep = (end < self.table.end()).then_some(end);
+        for slot in start..end {
+            if let Some(id) = self.table.id_at(slot) {
+                self.change(id, now, Unit::abort_if_due);
+            }
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Where an owner's units are stored: by id, by name and in attach order.
+//!
+//! Rows live in small chunks that are copied on write. So a snapshot of a million units holds the
+//! owner's lock for microseconds, growth never moves a row, and an emptied chunk is given back.
+
+use std::hash::{BuildHasher, Hasher, RandomState};
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use crate::machines::unit::Unit;
+use crate::values::UnitId;
+
+const CHUNK: usize = u64::BITS as usize;
+pub(super) const NO_SLOT: u32 = u32::MAX;
+
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    serial: u64,
+    previous: u32,
+    pub(super) next: u32,
+    pub(super) unit: Unit,
+}
+
+impl Row {
+    #[inline]
+    pub(super) fn id(&self, slot: u32) -> UnitId {
+        UnitId {
+            serial: self.serial,
+            slot,
+        }
+    }
+}
+
+/// The part of the table that a snapshot shares.
+#[derive(Clone, Debug)]
+pub(super) struct Rows {
+    chunks: Vec<Arc<Vec<Option<Row>>>>,
+    pub(super) first: u32,
+    pub(super) len: usize,
+}
+
+impl Rows {
+    #[inline]
+    pub(super) fn at(&self, slot: u32) -> Option<&Row> {
+        let (chunk, offset) = split(slot);
+        self.chunks.get(chunk)?.get(offset)?.as_ref()
+    }
+
+    #[inline]
+    fn place(&mut self, slot: u32) -> Option<&mut Option<Row>> {
+        let (chunk, offset) = split(slot);
+        Arc::make_mut(self.chunks.get_mut(chunk)?).get_mut(offset)
+    }
+
+    #[inline]
+    fn at_mut(&mut self, slot: u32) -> Option<&mut Row> {
+        self.place(slot)?.as_mut()
+    }
+}
+
+#[inline]
+fn split(slot: u32) -> (usize, usize) {
+    (slot as usize / CHUNK, slot as usize % CHUNK)
+}
+
+/// The part of a chunk that snapshots must not keep alive.
+#[derive(Debug)]
+struct Seats<P> {
+    taken: u64,
+    payloads: Vec<P>,
+}
+
+/// An entry of the name index. With the hash at hand, growing the index touches no row.
+#[derive(Clone, Copy, Debug)]
+struct Indexed {
+    slot: u32,
+    hash: u32,
+}
+
+/// hashbrown reads both ends of a hash.
+#[inline]
+fn widen(hash: u32) -> u64 {
+    (u64::from(hash) << 32) | u64::from(hash)
+}
+
+#[derive(Debug)]
+pub(super) struct Table<P> {
+    pub(super) rows: Rows,
+    seats: Vec<Seats<P>>,
+    chunks_with_room: Vec<usize>,
+    /// The one empty chunk that keeps its memory, so that attach and detach in turn do not allocate.
+    spare: usize,
+    last: u32,
+    next_serial: u64,
+    index: HashTable<Indexed>,
+    /// Keyed, since names may come from outside.
+    hasher: RandomState,
+}
+
+impl<P: Default> Table<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            rows: Rows {
+                chunks: Vec::new(),
+                first: NO_SLOT,
+                len: 0,
+            },
+            seats: Vec::new(),
+            chunks_with_room: Vec::new(),
+            spare: 0,
+            last: NO_SLOT,
+            next_serial: 1,
+            index: HashTable::new(),
+            hasher: RandomState::new(),
+        }
+    }
+
+    #[inline]
+    fn hash(&self, name: &str) -> u32 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(name.as_bytes());
+        hasher.finish() as u32
+    }
+
+    #[inline]
+    pub(super) fn find(&self, name: &str) -> Option<(UnitId, &Unit)> {
+        let hash = self.hash(name);
+        self.index
+            .iter_hash(widen(hash))
+            .filter(|entry| entry.hash == hash)
+            .find_map(|entry| {
+                let row = self
+                    .rows
+                    .at(entry.slot)
+                    .filter(|row| row.unit.name == name)?;
+                Some((row.id(entry.slot), &row.unit))
+            })
+    }
+
+    #[inline]
+    pub(super) fn get(&self, id: UnitId) -> Option<&Row> {
+        self.rows.at(id.slot).filter(|row| row.id(id.slot) == id)
+    }
+
+    #[inline]
+    pub(super) fn get_mut(&mut self, id: UnitId) -> Option<(&mut Unit, &mut P)> {
+        let row = self
+            .rows
+            .at_mut(id.slot)
+            .filter(|row| row.id(id.slot) == id)?;
+        let (chunk, offset) = split(id.slot);
+        Some((&mut row.unit, &mut self.seats[chunk].payloads[offset]))
+    }
+
+    #[inline]
+    pub(super) fn payload_mut(&mut self, id: UnitId) -> Option<(&Unit, &mut P)> {
+        let row = self.rows.at(id.slot).filter(|row| row.id(id.slot) == id)?;
+        let (chunk, offset) = split(id.slot);
+        Some((&row.unit, &mut self.seats[chunk].payloads[offset]))
+    }
+
+    #[inline]
+    pub(super) fn id_at(&self, slot: u32) -> Option<UnitId> {
+        Some(self.rows.at(slot)?.id(slot))
+    }
+
+    /// No unit has this slot or a higher one.
+    pub(super) fn end(&self) -> u32 {
+        (self.seats.len() * CHUNK) as u32
+    }
+
+    /// Adds a unit at the end of the attach order, or gives it back if its name is in use.
+    #[inline]
+    pub(super) fn insert(&mut self, unit: Unit, payload: P) -> Result<UnitId, (Unit, P)> {
+        let hash = self.hash(&unit.name);
+        let rows = &self.rows;
+        let is_namesake = |entry: &Indexed| {
+            entry.hash == hash
+                && rows
+                    .at(entry.slot)
+                    .is_some_and(|row| row.unit.name == unit.name)
+        };
+        let Entry::Vacant(vacancy) = self
+            .index
+            .entry(widen(hash), is_namesake, |entry| widen(entry.hash))
+        else {
+            return Err((unit, payload));
+        };
+
+        if self.chunks_with_room.is_empty() {
+            // The first chunk grows with need, since most owners are small.
+            let capacity = if self.seats.is_empty() { 0 } else { CHUNK };
+            self.chunks_with_room.push(self.seats.len());
+            self.seats.push(Seats {
+                taken: 0,
+                payloads: Vec::with_capacity(capacity),
+            });
+            self.rows
+                .chunks
+                .push(Arc::new(Vec::with_capacity(capacity)));
+        }
+        let chunk = self.chunks_with_room[self.chunks_with_room.len() - 1];
+        let seats = &mut self.seats[chunk];
+        let offset = seats.taken.trailing_ones() as usize;
+        seats.taken |= 1 << offset;
+        if seats.taken == u64::MAX {
+            self.chunks_with_room.pop();
+        }
+        let slot = (chunk * CHUNK + offset) as u32;
+        vacancy.insert(Indexed { slot, hash });
+
+        let row = Row {
+            serial: self.next_serial,
+            previous: self.last,
+            next: NO_SLOT,
+            unit,
+        };
+        let id = row.id(slot);
+        put(&mut seats.payloads, offset, payload);
+        put(
+            Arc::make_mut(&mut self.rows.chunks[chunk]),
+            offset,
+            Some(row),
+        );
+        self.link_forward(self.last, slot);
+        self.last = slot;
+        self.next_serial += 1;
+        self.rows.len += 1;
+        Ok(id)
+    }
+
+    /// Removes a unit whose payload has been taken.
+    pub(super) fn remove(&mut self, id: UnitId) -> Option<Unit> {
+        let row = self
+            .rows
+            .place(id.slot)?
+            .take_if(|row| row.id(id.slot) == id)?;
+        self.link_forward(row.previous, row.next);
+        match self.rows.at_mut(row.next) {
+            Some(next) => next.previous = row.previous,
+            None => self.last = row.previous,
+        }
+        self.rows.len -= 1;
+
+        let hash = widen(self.hash(&row.unit.name));
+        if let Ok(entry) = self.index.find_entry(hash, |entry| entry.slot == id.slot) {
+            entry.remove();
+        }
+        if self.index.capacity() > CHUNK.max(self.rows.len * 8) {
+            self.index
+                .shrink_to(self.rows.len * 2, |entry| widen(entry.hash));
+        }
+        self.free_seat(id.slot);
+        Some(row.unit)
+    }
+
+    #[inline]
+    fn link_forward(&mut self, from: u32, to: u32) {
+        match self.rows.at_mut(from) {
+            Some(row) => row.next = to,
+            None => self.rows.first = to,
+        }
+    }
+
+    fn free_seat(&mut self, slot: u32) {
+        let (chunk, offset) = split(slot);
+        let taken = &mut self.seats[chunk].taken;
+        if *taken == u64::MAX {
+            self.chunks_with_room.push(chunk);
+        }
+        *taken &= !(1 << offset);
+        if *taken != 0 {
+            return;
+        }
+        let former_spare = std::mem::replace(&mut self.spare, chunk);
+        if self.rows.len == 0 && self.seats.len() > 1 {
+            *self = Self {
+                next_serial: self.next_serial,
+                ..Self::new()
+            };
+        } else if former_spare != chunk && self.seats[former_spare].taken == 0 {
+            self.seats[former_spare].payloads = Vec::new();
+            self.rows.chunks[former_spare] = Arc::default();
+        }
+    }
+}
+
+/// The lowest free offset is always taken, so it is at most one past the end.
+#[inline]
+fn put<T>(column: &mut Vec<T>, offset: usize, value: T) {
+    match column.get_mut(offset) {
+        Some(place) => *place = value,
+        None => column.push(value),
+    }
+}

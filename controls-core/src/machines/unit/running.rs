@@ -1,0 +1,198 @@
+//! A unit's runs: starting one, judging its end, and restarting.
+
+use super::{Fate, Next, Permit, Phase, RunEnd, Step, Unit};
+use crate::machines::effect::{Effect, Notice};
+use crate::machines::reports::{EventKind, Failure};
+use crate::policy::{Asked, Ending, Role, Verdict, classify};
+use crate::values::{BoxError, Instant};
+
+impl Unit {
+    /// The owner's word to run.
+    #[inline]
+    pub(in crate::machines) fn start<P>(&mut self, step: &mut Step<'_, P>) {
+        if self.phase != Phase::Pending {
+            if self.permit == Permit::Asked {
+                self.permit = Permit::Granted;
+                self.signal(step);
+            }
+            return;
+        }
+        step.effect(Effect::Launch(step.id));
+        match self.rules.role {
+            // This saves the new task a turn at the lock.
+            Role::Child => self.begin_run(step),
+            // The shutdown may begin before the task is polled, and then no service starts.
+            Role::Service => (self.phase, self.permit) = (Phase::Waiting, Permit::Granted),
+        }
+    }
+
+    #[inline]
+    pub(in crate::machines) fn next<P>(&mut self, step: &mut Step<'_, P>) -> Next {
+        match self.phase {
+            Phase::Stopping | Phase::Aborted | Phase::Abandoned => Next::Stop,
+            Phase::Ending | Phase::Gone => Next::Release,
+            Phase::Pending | Phase::Running | Phase::Resting => Next::Wait,
+            Phase::Waiting | Phase::Backoff if step.outbox.closed => Next::Wait,
+            Phase::Backoff if step.now < self.deadline => Next::Sleep(self.deadline),
+            Phase::Waiting | Phase::Backoff
+                if step.outbox.gated && self.permit != Permit::Granted =>
+            {
+                if std::mem::replace(&mut self.permit, Permit::Asked) == Permit::Unasked {
+                    step.notify(Notice::WantsStart(step.id));
+                }
+                Next::Wait
+            }
+            Phase::Waiting | Phase::Backoff => {
+                self.begin_run(step);
+                Next::Run
+            }
+        }
+    }
+
+    #[inline]
+    fn begin_run<P>(&mut self, step: &mut Step<'_, P>) {
+        self.enter(Phase::Running, step.now);
+        self.restarts = self.restarts.saturating_add(self.has_run.into());
+        self.has_run = true;
+        self.permit = Permit::Unasked;
+        self.ready = self.rules.role == Role::Child && !self.rules.reports_ready;
+        self.forget_stop_errors(step);
+        self.trace(step, || EventKind::Started {
+            attempt: self.restarts.saturating_add(1),
+        });
+    }
+
+    pub(in crate::machines) fn became_ready<P>(&mut self, step: &mut Step<'_, P>) {
+        if self.phase == Phase::Running && !self.ready {
+            self.ready = true;
+            if self.rules.reports_ready {
+                self.since = step.now;
+            }
+            self.trace(step, || EventKind::Ready);
+        }
+    }
+
+    #[inline]
+    pub(in crate::machines) fn run_ended<P>(&mut self, end: RunEnd, step: &mut Step<'_, P>) {
+        let panicked = end.ending == Ending::Panicked;
+        self.panics = self.panics.saturating_add(panicked.into());
+        self.credit_good_run(step.now);
+        let asked = end.asked.unwrap_or(match self.cancel {
+            Some(_) => Asked::Cancelled,
+            None if step.outbox.draining => Asked::Draining,
+            None => Asked::Nothing,
+        });
+        let error = || end.error.unwrap_or_else(|| "exited unexpectedly".into());
+        match classify(&self.rules, end.ending, asked) {
+            Verdict::Finished if asked == Asked::Cancelled => {}
+            Verdict::Finished => self.end_for_good(Fate::Finished, step.now),
+            Verdict::StopError => self.keep_stop_error(error(), panicked, step),
+            Verdict::Repeat => {
+                self.history().failures_in_a_row = 0;
+                if !self.try_restart(step) {
+                    self.set_last_error("finished with no restart left".into(), step);
+                    self.fail_for_good(false, step.now);
+                }
+            }
+            verdict @ (Verdict::Failure | Verdict::Terminal) => {
+                self.record_failure(error(), panicked, step);
+                if verdict == Verdict::Terminal || !self.try_restart(step) {
+                    self.fail_for_good(panicked, step.now);
+                }
+            }
+        }
+    }
+
+    /// Forgives past failures if the run that is now over was long enough.
+    #[inline]
+    pub(super) fn credit_good_run(&mut self, now: Instant) {
+        let (Some(history), Some(policy)) = (&mut self.history, &self.rules.restart) else {
+            return;
+        };
+        let counts = self.phase == Phase::Running && (self.ready || !self.rules.reports_ready);
+        if counts && policy.is_good_run(now - self.since) {
+            history.tracker.reset();
+            history.failures_in_a_row = 0;
+        }
+    }
+
+    #[inline]
+    pub(super) fn record_failure<P>(
+        &mut self,
+        error: BoxError,
+        panicked: bool,
+        step: &mut Step<'_, P>,
+    ) {
+        let error = self.set_last_error(error, step);
+        if let Some(error) = step.outbox.verbose.then(|| error.clone()) {
+            self.report(step, EventKind::RunFailed { error, panicked });
+        }
+        let failures = &mut self.history().failures_in_a_row;
+        *failures = failures.saturating_add(1);
+    }
+
+    /// Spends a restart and begins its backoff. False if there is none to spend.
+    #[inline]
+    pub(super) fn try_restart<P>(&mut self, step: &mut Step<'_, P>) -> bool {
+        let Some(policy) = self.rules.restart.as_ref().filter(|_| !step.outbox.closed) else {
+            return false;
+        };
+        let tracker = &mut self.history.get_or_insert_default().tracker;
+        let Some(delay) = tracker.next_delay(policy, step.now, || step.outbox.jitter.f64()) else {
+            return false;
+        };
+        // A cancel that came just after the run's end decides what happens next.
+        if self.cancel.is_none() {
+            self.enter(Phase::Backoff, step.now);
+            self.deadline = step.now + delay;
+            self.trace(step, || EventKind::Restarting { delay });
+        }
+        true
+    }
+
+    /// Makes the last error terminal. The owner is told later, once the closure has been dropped.
+    pub(super) fn fail_for_good(&mut self, panicked: bool, now: Instant) {
+        if self.fate != Some(Fate::Failed) {
+            let history = self.history();
+            history.untold = history.last_error.clone().map(|error| (error, panicked));
+            self.end_for_good(Fate::Failed, now);
+        }
+    }
+
+    fn end_for_good(&mut self, fate: Fate, now: Instant) {
+        if self.fate != Some(Fate::Failed) {
+            self.fate = Some(fate);
+        }
+        if self.cancel.is_none() {
+            self.enter(Phase::Ending, now);
+        }
+    }
+
+    #[inline]
+    pub(super) fn tell_of_failure<P>(&mut self, step: &mut Step<'_, P>) {
+        let Some((error, panicked)) = self
+            .history
+            .as_mut()
+            .and_then(|history| history.untold.take())
+        else {
+            return;
+        };
+        self.report(
+            step,
+            EventKind::Failed {
+                error: error.clone(),
+            },
+        );
+        let failure = Failure {
+            id: step.id,
+            name: self.name.clone(),
+            error,
+            restarts: self.restarts,
+            panicked,
+        };
+        step.notify(Notice::Failed {
+            failure,
+            fatal: panicked && self.rules.panic_is_fatal(),
+        });
+    }
+}

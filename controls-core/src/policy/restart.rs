@@ -1,0 +1,105 @@
+use std::time::Duration;
+
+/// When a unit is restarted, how soon and how often. A unit with no policy is never restarted.
+///
+/// By default restarts are unlimited, and the delay doubles from 1 s to 30 s.
+///
+/// ```
+/// use controls_core::RestartPolicy;
+/// use std::time::Duration;
+///
+/// let policy = RestartPolicy::on_failure()
+///     .backoff(Duration::from_millis(100), Duration::from_secs(5))
+///     .at_most(10, Duration::from_secs(60));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct RestartPolicy {
+    pub(super) after_success: bool,
+    pub(super) max_restarts: Option<u32>,
+    pub(super) initial_delay: Duration,
+    pub(super) max_delay: Duration,
+    pub(super) multiplier: f64,
+    pub(super) jitter: f64,
+    pub(super) reset_after: Duration,
+    pub(super) at_most: Option<(u32, Duration)>,
+}
+
+impl RestartPolicy {
+    /// Restarts after a failure.
+    pub const fn on_failure() -> Self {
+        Self {
+            after_success: false,
+            max_restarts: None,
+            initial_delay: Duration::from_secs(1),
+            max_delay: Duration::from_secs(30),
+            multiplier: 2.0,
+            jitter: 0.2,
+            reset_after: Duration::from_secs(30),
+            at_most: None,
+        }
+    }
+
+    /// Also restarts a child that returns `Ok`, with the same delays and limits. A child that
+    /// passes a limit has failed for good, since it was meant to go on.
+    pub const fn always() -> Self {
+        Self {
+            after_success: true,
+            ..Self::on_failure()
+        }
+    }
+
+    /// Allows `n` restarts in a row, so `n + 1` runs.
+    pub const fn max_restarts(mut self, n: u32) -> Self {
+        self.max_restarts = Some(n);
+        self
+    }
+
+    /// Waits `initial` before the first restart, and longer before each further one. No delay is
+    /// longer than `max`.
+    pub const fn backoff(mut self, initial: Duration, max: Duration) -> Self {
+        self.initial_delay = initial;
+        self.max_delay = max;
+        self
+    }
+
+    /// How much each delay grows: at least 1, and 2 by default.
+    pub const fn multiplier(mut self, factor: f64) -> Self {
+        self.multiplier = factor;
+        self
+    }
+
+    /// Shortens each delay by a random part of up to `fraction`, so that units which fail together
+    /// do not retry together. From 0 to 1, and 0.2 by default.
+    pub const fn jitter(mut self, fraction: f64) -> Self {
+        self.jitter = fraction;
+        self
+    }
+
+    /// A run at least this long resets the delay and the count in a row. The default is 30 s.
+    pub const fn reset_after(mut self, good_run: Duration) -> Self {
+        self.reset_after = good_run;
+        self
+    }
+
+    /// Allows `n` restarts in any sliding `window`. The next failure is terminal.
+    pub const fn at_most(mut self, n: u32, window: Duration) -> Self {
+        self.at_most = Some((n, window));
+        self
+    }
+
+    /// Whether a run of this length resets the delay and the count in a row.
+    pub fn is_good_run(&self, length: Duration) -> bool {
+        length >= self.reset_after
+    }
+
+    pub(super) fn validate(&self) -> Result<(), &'static str> {
+        if self.multiplier.is_nan() || self.multiplier < 1.0 {
+            Err("the multiplier must be a number of at least 1")
+        } else if !(0.0..=1.0).contains(&self.jitter) {
+            Err("the jitter must be a number from 0 to 1")
+        } else {
+            Ok(())
+        }
+    }
+}

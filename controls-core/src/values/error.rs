@@ -1,0 +1,76 @@
+use super::{Name, UnitId};
+
+/// Why a supervisor or a controller refused a call. A refused call changes nothing.
+///
+/// [`Error::DetachTimeout`] is the exception: that detach took effect, but not cleanly.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The supervisor has not been started.
+    #[error("the supervisor has not been started")]
+    NotStarted,
+    /// The controller is running, so its services are fixed.
+    #[error("the controller has already started, and registration closes at the start")]
+    AlreadyStarted,
+    /// The owner is stopping or has stopped, which is for good.
+    #[error("the supervisor or controller has been stopped, and cannot be used again")]
+    Stopped,
+    /// The name is empty.
+    #[error("a name must not be empty")]
+    EmptyName,
+    /// The name is over [`Name::MAX_LEN`] bytes.
+    #[error(
+        "the name that starts with {start:?} is too long: {length} bytes, and the limit is {}",
+        Name::MAX_LEN
+    )]
+    NameTooLong {
+        /// The first characters of the name.
+        start: Name,
+        /// Its length in bytes.
+        length: usize,
+    },
+    /// Another member of the same owner has the name.
+    #[error("the name {name:?} is already in use")]
+    NameInUse {
+        /// The name.
+        name: Name,
+    },
+    /// No unit has the name.
+    #[error("no unit has the name {name:?}")]
+    UnknownName {
+        /// The name.
+        name: Name,
+    },
+    /// The unit with this id has been removed.
+    #[error("no unit has the id {id}: it has been removed")]
+    UnknownId {
+        /// The id.
+        id: UnitId,
+    },
+    /// A `once` unit was given a setting that would run it again.
+    #[error("{name:?} can run only once, so it cannot be restarted")]
+    RestartOnOnce {
+        /// The unit.
+        name: Name,
+    },
+    /// A setting makes no sense.
+    #[error("{name:?} has an invalid setting: {rule}")]
+    InvalidPolicy {
+        /// The unit.
+        name: Name,
+        /// The rule that the setting breaks.
+        rule: &'static str,
+    },
+    /// The child did not stop by its deadline.
+    #[error("{name:?} did not stop in time and was {}", if *name_free {
+        "aborted; its name is free"
+    } else {
+        "abandoned; its name stays in use until it ends"
+    })]
+    DetachTimeout {
+        /// The child.
+        name: Name,
+        /// True if the child was aborted and is gone. False if its thread is stuck.
+        name_free: bool,
+    },
+}

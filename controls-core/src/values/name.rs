@@ -1,0 +1,117 @@
+use std::borrow::{Borrow, Cow};
+use std::fmt;
+use std::ops::Deref;
+
+use ecow::EcoString;
+
+use super::Error;
+
+/// The name of a unit. It reads as a `str` and is cheap to clone.
+///
+/// An owner refuses an empty name, and one over [`Name::MAX_LEN`] bytes.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(EcoString);
+
+impl Name {
+    /// The longest name that an owner accepts, in bytes.
+    pub const MAX_LEN: usize = 1024;
+
+    /// The name as text.
+    #[inline]
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    #[inline]
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        match self.len() {
+            0 => Err(Error::EmptyName),
+            1..=Self::MAX_LEN => Ok(()),
+            length => Err(Error::NameTooLong {
+                start: Self(self.chars().take(32).collect()),
+                length,
+            }),
+        }
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<str> for Name {
+    fn as_ref(&self) -> &str {
+        self
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+impl From<&Name> for Name {
+    fn from(name: &Name) -> Self {
+        name.clone()
+    }
+}
+
+impl From<Name> for String {
+    fn from(name: Name) -> Self {
+        name.as_str().to_owned()
+    }
+}
+
+macro_rules! from_text {
+    ($($text:ty),*) => {$(
+        impl From<$text> for Name {
+            #[inline]
+            fn from(text: $text) -> Self {
+                Self(EcoString::from(&text[..]))
+            }
+        }
+    )*};
+}
+from_text!(
+    &str,
+    String,
+    &String,
+    Box<str>,
+    Cow<'_, str>,
+    std::sync::Arc<str>
+);
+
+macro_rules! equal_to_text {
+    ($($text:ty),*) => {$(
+        impl PartialEq<$text> for Name {
+            fn eq(&self, text: &$text) -> bool {
+                self[..] == text[..]
+            }
+        }
+
+        impl PartialEq<Name> for $text {
+            fn eq(&self, name: &Name) -> bool {
+                name == self
+            }
+        }
+    )*};
+}
+equal_to_text!(str, &str, String);
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}

@@ -1,0 +1,93 @@
+use std::fmt;
+
+/// Declares a plain enum whose variants each have one lower-case word for logs, metrics and JSON.
+macro_rules! worded_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl $name {
+            /// Every value, in the order of declaration.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The value as one lower-case word.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+worded_enum! {
+    /// Where a supervisor or a controller is in its life. It goes through these once, in order.
+    State {
+        /// Not started.
+        New = "new",
+        /// Started.
+        Running = "running",
+        /// The stop has begun.
+        Stopping = "stopping",
+        /// Every unit has ended or been abandoned.
+        Stopped = "stopped",
+    }
+}
+
+worded_enum! {
+    /// Where a child or a service is in its life.
+    ChildState {
+        /// Waiting for its owner to start it.
+        Pending = "pending",
+        /// A run is under way.
+        Running = "running",
+        /// Waiting to be restarted.
+        Backoff = "backoff",
+        /// Cancelled, and winding down.
+        Stopping = "stopping",
+        /// Finished or stopped.
+        Stopped = "stopped",
+        /// Failed with no restart left.
+        Failed = "failed",
+        /// Aborted, but its thread is stuck, so it could not be dropped.
+        Abandoned = "abandoned",
+    }
+}
+
+worded_enum! {
+    /// Why a run was cancelled.
+    #[non_exhaustive]
+    StopReason {
+        /// Its owner is stopping.
+        Shutdown = "shutdown",
+        /// It is being removed from its supervisor.
+        Detach = "detach",
+        /// Its status probe failed too often.
+        Unhealthy = "unhealthy",
+        /// A service that it is bound to is restarting or has failed.
+        Dependency = "dependency",
+        /// The run ended by itself.
+        Ended = "ended",
+    }
+}
+
+worded_enum! {
+    /// How a unit's stop ended.
+    StopKind {
+        /// It wound down by itself in time.
+        Clean = "clean",
+        /// Its futures were dropped unfinished.
+        Aborted = "aborted",
+        /// Its thread is stuck, so its futures could not be dropped.
+        Abandoned = "abandoned",
+    }
+}
