@@ -1,0 +1,6 @@
+//! The rules that depend on what an executor does, checked on tokio, smol and async-std.
+
+mod aborts;
+mod support;
+mod threads;
+mod torn_down;
