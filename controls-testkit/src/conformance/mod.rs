@@ -12,6 +12,7 @@
 //! ```
 
 mod spawning;
+mod supervising;
 mod timing;
 
 use std::fmt;
@@ -63,6 +64,10 @@ pub enum Rule {
     DistantTimersWait,
     /// The spawner and the clock work from a thread outside the executor.
     WorksFromAnyThread,
+    /// A supervisor restarts a child that panics or fails, after its backoff.
+    ChildrenRestart,
+    /// A supervisor stops a willing child cleanly, and drops a deaf one at the deadline.
+    ChildrenStop,
 }
 
 impl Rule {
@@ -77,6 +82,8 @@ impl Rule {
         Self::TimersReset,
         Self::DistantTimersWait,
         Self::WorksFromAnyThread,
+        Self::ChildrenRestart,
+        Self::ChildrenStop,
     ];
 
     /// Checks this rule alone. A thread counts `patience` in real time, since the runtime's own
@@ -108,6 +115,8 @@ impl Rule {
             Self::TimersReset => timing::timers_reset(runtime).await,
             Self::DistantTimersWait => timing::distant_timers_wait(runtime).await,
             Self::WorksFromAnyThread => spawning::works_from_any_thread(runtime).await,
+            Self::ChildrenRestart => supervising::children_restart(runtime).await,
+            Self::ChildrenStop => supervising::children_stop(runtime).await,
         }
     }
 }
@@ -124,6 +133,8 @@ impl fmt::Display for Rule {
             Self::TimersReset => "a timer that is reset must fire at its new time",
             Self::DistantTimersWait => "a timer for a far-off time or for never must wait",
             Self::WorksFromAnyThread => "the spawner and the clock must work from any thread",
+            Self::ChildrenRestart => "a supervisor must be able to restart a child",
+            Self::ChildrenStop => "a supervisor must be able to stop a child",
         })
     }
 }

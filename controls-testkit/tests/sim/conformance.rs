@@ -152,3 +152,12 @@ fn a_pair_that_would_hang_the_suite_is_reported() {
         assert_eq!(result.unwrap_err().rule(), rule);
     }
 }
+
+#[test]
+fn a_supervisor_fails_its_rules_on_an_executor_that_drops_tasks() {
+    for rule in [Rule::ChildrenRestart, Rule::ChildrenStop] {
+        let sim = Sim::new(0);
+        let result = sim.block_on(rule.check(&faulty(&sim, Fault::DropsTasks), Duration::MAX));
+        assert_eq!(result.unwrap_err().rule(), rule);
+    }
+}
