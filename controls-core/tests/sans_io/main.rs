@@ -1,0 +1,12 @@
+//! The policy and the machines, driven by hand with no executor.
+
+mod policy;
+mod supervisor;
+
+use std::time::Duration;
+
+use controls_core::Instant;
+
+fn at(millis: u64) -> Instant {
+    Instant::ORIGIN + Duration::from_millis(millis)
+}
