@@ -68,6 +68,16 @@ fn a_stale_failure_never_removes_a_namesake() {
 }
 
 #[test]
+fn an_id_from_another_supervisor_removes_nobody() {
+    simulate(async |w| {
+        let ours = w.supervise([w.child("a", &[Serve])]).await;
+        let theirs = w.supervise([w.child("b", &[Serve])]).await;
+        let result = ours.detach(status(&theirs, "b").id, AMPLE).await;
+        assert!(matches!(result, Err(Error::UnknownId { .. })), "{result:?}");
+    });
+}
+
+#[test]
 fn a_slow_callback_loses_nothing_and_stalls_nothing() {
     simulate(async |w| {
         let world = w.clone();

@@ -39,6 +39,19 @@ fn a_fleet_starts_and_stops_side_by_side() {
 }
 
 #[test]
+fn a_stop_straight_after_the_start_ends_what_was_launched_and_drops_the_rest() {
+    simulate_twice(async |w| {
+        let sup = w.supervisor();
+        fleet(w, &[Serve]).for_each(|child| sup.attach(child).unwrap());
+        sup.start().unwrap();
+        assert!(sup.stop(AMPLE).await.is_clean());
+        let launched = w.events(&["start"]).len();
+        assert!(launched > 0);
+        assert_eq!((w.events(&["end"]).len(), w.holders()), (launched, 0));
+    });
+}
+
+#[test]
 fn every_failure_of_a_fleet_is_delivered() {
     simulate_twice(async |w| {
         let sup = w

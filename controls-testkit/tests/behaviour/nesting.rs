@@ -122,6 +122,17 @@ fn a_stuck_descendant_does_not_hold_up_the_root() {
 }
 
 #[test]
+fn a_stuck_descendant_is_named_before_the_roots_stop_returns() {
+    simulate(async |w| {
+        let root = w
+            .supervise([buried(w, 2, w.child("leaf", &[Stuck(60_000)]))])
+            .await;
+        root.stop(ms(1000)).await;
+        assert_eq!(logged(&["abandoned", "unit=leaf"]).len(), 1);
+    });
+}
+
+#[test]
 fn descendants_drain_with_the_root_and_are_supervised_until_their_own_cancel() {
     simulate(async |w| {
         let inner = holding(

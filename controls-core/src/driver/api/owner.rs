@@ -11,6 +11,9 @@ macro_rules! owner_api {
             /// Launches the units in the order in which they were added, and returns at once. A
             /// second call has no effect.
             ///
+            /// Beyond the first 256, units are launched in the background. A stop drops those that
+            /// it finds unlaunched, which have never run.
+            ///
             /// # Errors
             ///
             /// [`Error::Stopped`] once a stop has begun.

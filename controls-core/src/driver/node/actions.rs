@@ -5,8 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 
-use smallvec::SmallVec;
-
 use super::{Callback, Locked, Node, Payload, delivery, keeper, nesting};
 use crate::driver::catch::{catch, discard};
 use crate::driver::log;
@@ -16,7 +14,35 @@ use crate::machines::reports::{Event, Failure};
 use crate::machines::{Effect, Leftover};
 use crate::values::{BoxError, Instant, StopKind};
 
-pub(super) type Actions = SmallVec<[Action; 4]>;
+/// What one update leaves to be done once the lock is released. Most leave one action, or none.
+#[derive(Default)]
+pub(super) struct Actions {
+    first: Option<Action>,
+    rest: Vec<Action>,
+}
+
+impl Actions {
+    #[inline]
+    pub(super) fn push(&mut self, action: Action) {
+        match &mut self.first {
+            vacant @ None => *vacant = Some(action),
+            Some(_) => self.rest.push(action),
+        }
+    }
+
+    #[inline]
+    pub(super) fn push_some(&mut self, action: Option<Action>) {
+        if let Some(action) = action {
+            self.push(action);
+        }
+    }
+
+    #[inline]
+    fn wake(&mut self, cell: &Arc<Cell>, (task, has_others): (Option<Waker>, bool)) {
+        self.push_some(task.map(Action::Wake));
+        self.push_some(has_others.then(|| Action::Notify(cell.clone())));
+    }
+}
 
 pub(super) enum Action {
     Spawn(Task),
@@ -54,7 +80,8 @@ impl Node {
             self.publish_end(locked, actions);
         }
         let state = locked.machine.state();
-        if std::mem::replace(&mut locked.announced_state, state) != state {
+        if locked.announced_state != state {
+            locked.announced_state = state;
             actions.push(Action::Changed);
         }
         locked
@@ -88,12 +115,10 @@ impl Node {
                     .payload_mut(id)
                     .and_then(|(_, payload)| payload.cell())
                 {
-                    let (task, has_others) = cell.command(order);
-                    actions.extend(task.map(Action::Wake));
-                    actions.extend(has_others.then(|| Action::Notify(cell.clone())));
+                    actions.wake(cell, cell.command(order));
                 }
                 if order.abort {
-                    actions.extend(locked.progress_for_parent(now).map(Action::Progress));
+                    actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
                 }
             }
             Effect::Ended {
@@ -108,18 +133,19 @@ impl Node {
                 kind,
             } => {
                 // The unit's task is the caller, and holds the cell too, so nothing is freed here.
-                actions.extend(cell.filter(|cell| cell.settle(kind)).map(Action::Notify));
-                actions.extend(locked.progress_for_parent(now).map(Action::Progress));
+                if let Some(cell) = cell {
+                    actions.wake(&cell, cell.settle(kind));
+                }
+                actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
             Effect::Abandoned(id) => {
-                let cell = roster
+                if let Some(cell) = roster
                     .payload_mut(id)
-                    .and_then(|(_, payload)| payload.cell());
-                actions.extend(
-                    cell.filter(|cell| cell.settle(StopKind::Abandoned))
-                        .cloned()
-                        .map(Action::Notify),
-                );
+                    .and_then(|(_, payload)| payload.cell())
+                {
+                    actions.wake(cell, cell.settle(StopKind::Abandoned));
+                }
+                actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
             Effect::Failed(failure) => queue_failure(failure, locked, actions),
             Effect::Event(event) => actions.push(Action::Log(Box::new(event))),
@@ -153,8 +179,8 @@ impl Node {
             .delivery
             .as_mut()
             .and_then(delivery::Delivery::take_idle_callback);
-        actions.extend(callback.map(Leftover::other).map(Action::Discard));
-        actions.extend(
+        actions.push_some(callback.map(Leftover::other).map(Action::Discard));
+        actions.push_some(
             locked
                 .parent
                 .take()
@@ -163,39 +189,44 @@ impl Node {
         actions.push(Action::Changed);
     }
 
-    pub(super) fn perform(self: &Arc<Self>, actions: &mut Actions) {
-        let mut dismissed = 0;
-        for action in actions.drain(..) {
-            match action {
-                Action::Spawn(task) => self.runtime.spawn_task(task),
-                Action::Wake(waker) => waker.wake(),
-                Action::Notify(cell) => cell.notify_others(),
-                Action::Discard(leftover) => discard(leftover),
-                Action::Dismiss(work) => {
-                    discard(work);
-                    dismissed += 1;
-                }
-                // Logging calls the `Display` of a user's error.
-                Action::Log(event) => drop(catch(move || log::event(&event))),
-                Action::Changed => drop(self.changed.notify(usize::MAX)),
-                Action::StartKeeper => keeper::spawn(self),
-                Action::Deliver(callback) => delivery::spawn(self, callback),
-                Action::Drain(nested) => nesting::drain(self, nested),
-                Action::Progress(cell) => nesting::pass_progress_up(cell),
-                Action::Unlink(link, error) => error
-                    .into_iter()
-                    .for_each(|error| link.cell().cleanup_failed(error)),
-            }
+    #[inline]
+    pub(super) fn perform(self: &Arc<Self>, actions: Actions) {
+        if let Some(first) = actions.first {
+            self.perform_one(first);
+            actions
+                .rest
+                .into_iter()
+                .for_each(|action| self.perform_one(action));
         }
-        if dismissed > 0 {
-            self.update(|locked, _| locked.dismissing -= dismissed);
+    }
+
+    fn perform_one(self: &Arc<Self>, action: Action) {
+        match action {
+            Action::Spawn(task) => self.runtime.spawn_task(task),
+            Action::Wake(waker) => waker.wake(),
+            Action::Notify(cell) => cell.notify_others(),
+            Action::Discard(leftover) => discard(leftover),
+            Action::Dismiss(work) => {
+                discard(work);
+                self.update(|locked, _| locked.dismissing -= 1);
+            }
+            // Logging calls the `Display` of a user's error.
+            Action::Log(event) => drop(catch(move || log::event(&event))),
+            Action::Changed => drop(self.changed.notify(usize::MAX)),
+            Action::StartKeeper => keeper::spawn(self),
+            Action::Deliver(callback) => delivery::spawn(self, callback),
+            Action::Drain(nested) => nesting::drain(self, nested),
+            Action::Progress(cell) => nesting::pass_progress_up(cell),
+            Action::Unlink(link, error) => error
+                .into_iter()
+                .for_each(|error| link.cell().cleanup_failed(error)),
         }
     }
 }
 
 fn queue_failure(failure: Failure, locked: &mut Locked, actions: &mut Actions) {
     if let Some(delivery) = &mut locked.delivery {
-        actions.extend(delivery.push(failure.clone()).map(Action::Deliver));
+        actions.push_some(delivery.push(failure.clone()).map(Action::Deliver));
     }
     let unwanted = match &mut locked.reports {
         Some(reports) => reports.push(failure).err(),

@@ -25,14 +25,14 @@ impl Keeper {
         if deadline < self.due.unwrap_or(Instant::NEVER) {
             match self.due.replace(deadline) {
                 None => actions.push(Action::StartKeeper),
-                Some(_) => actions.extend(self.waker.take().map(Action::Wake)),
+                Some(_) => actions.push_some(self.waker.take().map(Action::Wake)),
             }
         }
     }
 
     pub(super) fn dismiss(&mut self, actions: &mut Actions) {
         self.due = self.due.map(|_| Instant::NEVER);
-        actions.extend(self.waker.take().map(Action::Wake));
+        actions.push_some(self.waker.take().map(Action::Wake));
     }
 }
 

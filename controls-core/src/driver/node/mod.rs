@@ -108,7 +108,7 @@ impl Node {
         let output = input(&mut locked, now);
         self.collect(&mut locked, now, &mut actions);
         drop(locked);
-        self.perform(&mut actions);
+        self.perform(actions);
         output
     }
 

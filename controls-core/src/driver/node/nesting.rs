@@ -11,8 +11,10 @@ use super::actions::Action;
 use super::{Locked, Machine, Node};
 use crate::driver::unit::{Cell, Context, Link};
 use crate::machines::reports::Cause;
-use crate::policy::ABANDON_AFTER;
-use crate::values::{Error, Instant, RunResult, State, StopReason, permanent};
+use crate::values::{Error, Instant, RunResult, State, StopReason, UnitId, permanent};
+
+/// How much longer than a nested owner its ancestors wait, so that the stuck unit is the one named.
+const HEAD_START: Duration = Duration::from_millis(20);
 
 pub(super) struct Parent {
     link: Arc<Link>,
@@ -39,7 +41,7 @@ impl Locked {
             .as_mut()
             .filter(|parent| parent.next_progress <= now)?;
         self.machine.roster().is_draining().then(|| {
-            parent.next_progress = now + ABANDON_AFTER / 10;
+            parent.next_progress = now + HEAD_START / 2;
             parent.link.cell().clone()
         })
     }
@@ -49,7 +51,10 @@ pub(super) fn pass_progress_up(cell: Arc<Cell>) {
     let mut next = Some(cell);
     while let Some(cell) = next {
         next = cell.node.update(|locked, now| {
-            locked.machine.roster_mut().made_progress(cell.id, now);
+            locked
+                .machine
+                .roster_mut()
+                .made_progress(cell.id, now + HEAD_START);
             locked.progress_for_parent(now)
         });
     }
@@ -137,6 +142,11 @@ impl Node {
             node: self,
             cell: cx.cell(),
         })
+    }
+
+    /// Gives the owners beneath an aborted unit their head start.
+    pub(in crate::driver) fn expect_progress(self: &Arc<Self>, id: UnitId) {
+        self.report(|roster, now| roster.made_progress(id, now + HEAD_START));
     }
 
     pub(in crate::driver) fn forget_nested(&self, key: usize) {

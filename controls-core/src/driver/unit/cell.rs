@@ -111,13 +111,18 @@ impl Cell {
             | (FOR_GOOD * u8::from(order.for_good))
             | (ABORT * u8::from(order.abort));
         self.order.store(bits, Ordering::Release);
+        self.watching()
+    }
+
+    #[inline]
+    fn watching(&self) -> (Option<Waker>, bool) {
         let mut watchers = self.watchers.lock();
         (watchers.task.take(), watchers.others.is_some())
     }
 
-    /// Stores how the unit ended. Returns whether there are others to notify.
+    /// Stores how the unit ended. Returns what [`command`](Self::command) does.
     #[inline]
-    pub(in crate::driver) fn settle(&self, kind: StopKind) -> bool {
+    pub(in crate::driver) fn settle(&self, kind: StopKind) -> (Option<Waker>, bool) {
         let order = self.order.load(Ordering::Relaxed) & ((1 << SETTLED_SHIFT) - 1);
         // What is still linked to a task that the executor dropped is aborted with it.
         let abort = ABORT * u8::from(kind != StopKind::Clean);
@@ -125,7 +130,7 @@ impl Cell {
             order | abort | ((kind as u8 + 1) << SETTLED_SHIFT),
             Ordering::Release,
         );
-        self.watchers.lock().others.is_some()
+        self.watching()
     }
 
     pub(in crate::driver) fn settled(&self) -> Option<StopKind> {
@@ -178,14 +183,10 @@ impl Cell {
             .as_ref()
             .is_some_and(|task| task.will_wake(waker))
         {
-            self.replace_task(Some(waker.clone()));
+            let waker = waker.clone();
+            let former = self.watchers.lock().task.replace(waker);
+            drop(former);
         }
-    }
-
-    #[inline]
-    pub(super) fn replace_task(&self, waker: Option<Waker>) {
-        let former = std::mem::replace(&mut self.watchers.lock().task, waker);
-        drop(former);
     }
 
     pub(in crate::driver) fn notify_others(&self) {
@@ -217,7 +218,10 @@ impl Cell {
         for node in self.nested() {
             let cancel = self.cancel();
             let time_left = match cancel {
-                _ if self.order().abort => Some(Duration::ZERO),
+                _ if self.order().abort => {
+                    self.node.expect_progress(self.id);
+                    Some(Duration::ZERO)
+                }
                 Some(_) => self
                     .node
                     .report(|roster, now| Some(roster.stop_deadline(self.id, now)? - now)),

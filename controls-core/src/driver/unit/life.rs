@@ -36,6 +36,7 @@ pub(super) struct Progress {
     pub(super) hook_owed: bool,
     /// Something was dropped unfinished, and the machine has not been told.
     pub(super) aborted: bool,
+    seen_cancel: bool,
     pub(super) extras: Option<Box<Extras>>,
 }
 
@@ -83,6 +84,7 @@ impl Life {
                 role,
                 hook_owed: false,
                 aborted: false,
+                seen_cancel: false,
                 extras: None,
             },
         }
@@ -133,8 +135,14 @@ impl Life {
         let Some(mut turn) = self.turn(body.as_mut()) else {
             return Poll::Ready(());
         };
-        turn.cell.register_task(cx.waker());
-        if turn.poll(cx).is_pending() {
+        // Most units exit in the poll that sees their cancel, and need no waker for that.
+        let last_poll =
+            turn.cell.order().for_good && !std::mem::replace(&mut turn.progress.seen_cancel, true);
+        let has_exited = last_poll && turn.poll(cx).is_ready() || {
+            turn.cell.register_task(cx.waker());
+            turn.poll(cx).is_ready()
+        };
+        if !has_exited {
             if let Some(end) = turn.end {
                 self.extras().end = Some(end);
             }
@@ -253,7 +261,6 @@ impl Turn<'_> {
         if let Some(extras) = self.progress.extras.take() {
             self.clean_up(|_| drop(extras));
         }
-        self.cell.replace_task(None);
         let (id, aborted) = (self.cell.id, self.progress.aborted);
         self.cell
             .node

@@ -78,7 +78,7 @@ impl Entry {
 impl<P: Default> Roster<P> {
     pub(super) fn new(seed: u64, shutdown_timeout: Duration) -> Self {
         Self {
-            table: Table::new(),
+            table: Table::new(UnitId::first_serial(seed)),
             outbox: Outbox {
                 effects: VecDeque::new(),
                 notices: VecDeque::new(),
@@ -131,7 +131,10 @@ impl<P: Default> Roster<P> {
     /// and abandonments are always emitted.
     #[inline]
     pub fn set_verbose(&mut self, verbose: bool) {
-        self.outbox.verbose = verbose;
+        // A needless write would take the cache line from the other cores.
+        if self.outbox.verbose != verbose {
+            self.outbox.verbose = verbose;
+        }
     }
 
     /// Notes that the shutdown has begun, here or in an ancestor. From now on `Ok` is a clean stop.

@@ -100,7 +100,7 @@ pub(super) struct Table<P> {
 }
 
 impl<P: Default> Table<P> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(next_serial: u64) -> Self {
         Self {
             rows: Rows {
                 chunks: Vec::new(),
@@ -111,7 +111,7 @@ impl<P: Default> Table<P> {
             chunks_with_room: Vec::new(),
             spare: 0,
             last: NO_SLOT,
-            next_serial: 1,
+            next_serial,
             index: HashTable::new(),
             hasher: RandomState::new(),
         }
@@ -276,10 +276,7 @@ impl<P: Default> Table<P> {
         }
         let former_spare = std::mem::replace(&mut self.spare, chunk);
         if self.rows.len == 0 && self.seats.len() > 1 {
-            *self = Self {
-                next_serial: self.next_serial,
-                ..Self::new()
-            };
+            *self = Self::new(self.next_serial);
         } else if former_spare != chunk && self.seats[former_spare].taken == 0 {
             self.seats[former_spare].payloads = Vec::new();
             self.rows.chunks[former_spare] = Arc::default();
