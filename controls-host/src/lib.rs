@@ -1,0 +1,1 @@
+//! What a process owes its host, on any executor.
