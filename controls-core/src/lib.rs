@@ -43,7 +43,7 @@ mod values;
 
 pub use async_trait::async_trait;
 pub use driver::*;
-pub use machines::Target;
 pub use machines::reports::*;
+pub use machines::{StopOrder, Target};
 pub use policy::RestartPolicy;
 pub use values::*;

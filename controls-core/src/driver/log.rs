@@ -24,6 +24,12 @@ pub(super) fn event(event: &Event) {
     let unit = event.name.as_str();
     match &event.kind {
         EventKind::Started { attempt } => debug!(target: TARGET, unit, attempt, "started"),
+        EventKind::Attached => debug!(target: TARGET, unit, "attached"),
+        EventKind::Removed => debug!(target: TARGET, unit, "removed"),
+        EventKind::Detail { text } => {
+            debug!(target: TARGET, unit, detail = text.as_str(), "detail")
+        }
+        EventKind::ReportDropped => warn!(target: TARGET, unit, "the queue of failures() is full"),
         EventKind::Ready => debug!(target: TARGET, unit, "ready"),
         EventKind::RunFailed { error, panicked } => {
             warn!(target: TARGET, unit, error = &**error, panicked, "run failed")
@@ -46,4 +52,9 @@ pub(super) fn event(event: &Event) {
 #[cold]
 pub(super) fn stray_panic(place: &str, panic: &Panic) {
     error!(target: TARGET, panic = panic.message(), "{place} panicked");
+}
+
+#[cold]
+pub(super) fn threshold_without_probe(name: &Name) {
+    warn!(target: TARGET, unit = name.as_str(), "health_threshold has no effect without a status probe");
 }

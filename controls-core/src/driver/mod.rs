@@ -21,6 +21,6 @@ mod unit;
 
 pub use api::*;
 pub use runtime::{Clock, Runtime, Sleep, Spawner, Task, Timer};
-pub use unit::{Cancelled, Context, Draining};
+pub use unit::{Cancelled, Context, Draining, RunGuard};
 
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

@@ -64,6 +64,8 @@ impl fmt::Debug for Leftover {
 pub(super) enum Notice {
     /// Its next run is due, and waits for the owner's word.
     WantsStart(UnitId),
+    /// It has had an input. Only an owner that watches its units is told.
+    Changed(UnitId),
     /// It failed for good. `fatal` means that this is the process's panic.
     Failed { failure: Failure, fatal: bool },
     /// It ended or was abandoned, so nobody need wait for it. This comes once.

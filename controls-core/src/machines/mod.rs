@@ -13,13 +13,14 @@
 mod controller;
 mod effect;
 mod failure_queue;
+pub mod health;
 mod owner;
 pub(crate) mod reports;
 mod roster;
 mod supervisor;
 mod unit;
 
-pub use controller::{ControllerMachine, ControllerSettings};
+pub use controller::{ControllerMachine, ControllerSettings, Dependency, StopOrder};
 pub use effect::{Effect, Leftover};
 pub use failure_queue::FailureQueue;
 pub use owner::Owner;

@@ -137,7 +137,7 @@ impl<P: Default> SupervisorMachine<P> {
             self.first_pending = self.roster.after(id);
         }
         if self.roster.dismiss(id, Budget::until(deadline), now) {
-            self.roster.remove(id);
+            self.roster.remove(id, now);
         }
         Ok(id)
     }
@@ -154,6 +154,21 @@ impl<P: Default> SupervisorMachine<P> {
                 .map(|_| id)
                 .ok_or(Error::UnknownId { id }),
         }
+    }
+
+    /// Stops a child's run and starts another, or ends its backoff. No restart is spent.
+    ///
+    /// # Errors
+    ///
+    /// There is no such child, it cannot run again, or the supervisor has been stopped.
+    pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        if self.state >= State::Stopping {
+            return Err(Error::Stopped);
+        }
+        if let Some(id) = self.roster.prepare_restart(name, now)? {
+            self.roster.interrupt(id, StopReason::Restart, now);
+        }
+        Ok(())
     }
 
     /// Stops every child. A later call can only bring the deadline forward.
@@ -182,10 +197,11 @@ impl<P: Default> SupervisorMachine<P> {
     fn react(&mut self, now: Instant) {
         while let Some(notice) = self.roster.pop_notice() {
             match notice {
+                Notice::Changed(_) => {}
                 Notice::WantsStart(id) => self.roster.start(id, now),
                 Notice::Failed { failure, .. } => self.roster.push_effect(Effect::Failed(failure)),
                 Notice::Settled(stop) => {
-                    self.remove_if_leaving(stop.id);
+                    self.remove_if_leaving(stop.id, now);
                     let keep = self.state >= State::Stopping || stop.kind == StopKind::Abandoned;
                     if keep && !stop.is_clean() {
                         self.unclean.insert(stop.id, stop);
@@ -194,7 +210,7 @@ impl<P: Default> SupervisorMachine<P> {
                     }
                 }
                 Notice::Returned(id) => {
-                    self.remove_if_leaving(id);
+                    self.remove_if_leaving(id, now);
                     if self.state == State::Running {
                         self.unclean
                             .remove(&id)
@@ -215,13 +231,13 @@ impl<P: Default> SupervisorMachine<P> {
     }
 
     #[inline]
-    fn remove_if_leaving(&mut self, id: UnitId) {
+    fn remove_if_leaving(&mut self, id: UnitId, now: Instant) {
         if self
             .roster
             .unit(id)
             .is_some_and(|unit| unit.leaving && unit.phase == Phase::Gone)
         {
-            self.roster.remove(id);
+            self.roster.remove(id, now);
         }
     }
 

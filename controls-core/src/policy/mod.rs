@@ -4,12 +4,14 @@
 
 mod budget;
 mod classify;
+mod period;
 mod restart;
 mod rules;
 mod tracker;
 
 pub use budget::{ABANDON_AFTER, Budget, DEFAULT_SHUTDOWN_TIMEOUT};
 pub use classify::{Asked, Ending, Verdict, classify};
+pub use period::next_turn;
 pub use restart::RestartPolicy;
-pub use rules::{Role, Rules};
+pub use rules::{ReadyOn, Role, Rules};
 pub use tracker::RestartTracker;

@@ -23,6 +23,7 @@ pub struct RestartPolicy {
     pub(super) jitter: f64,
     pub(super) reset_after: Duration,
     pub(super) at_most: Option<(u32, Duration)>,
+    pub(crate) health_threshold: Option<(u32, Duration)>,
 }
 
 impl RestartPolicy {
@@ -37,6 +38,7 @@ impl RestartPolicy {
             jitter: 0.2,
             reset_after: Duration::from_secs(30),
             at_most: None,
+            health_threshold: None,
         }
     }
 
@@ -88,16 +90,33 @@ impl RestartPolicy {
         self
     }
 
+    /// Asks the unit's `status` probe every `interval` while it is ready. After `failures` errors in a
+    /// row the unit is stopped, and that counts as one failure.
+    pub const fn health_threshold(mut self, failures: u32, interval: Duration) -> Self {
+        self.health_threshold = Some((failures, interval));
+        self
+    }
+
     /// Whether a run of this length resets the delay and the count in a row.
     pub fn is_good_run(&self, length: Duration) -> bool {
         length >= self.reset_after
     }
 
-    pub(super) fn validate(&self) -> Result<(), &'static str> {
+    pub(crate) fn validate(&self) -> Result<(), &'static str> {
         if self.multiplier.is_nan() || self.multiplier < 1.0 {
             Err("the multiplier must be a number of at least 1")
         } else if !(0.0..=1.0).contains(&self.jitter) {
             Err("the jitter must be a number from 0 to 1")
+        } else if self
+            .health_threshold
+            .is_some_and(|(failures, _)| failures == 0)
+        {
+            Err("the health threshold must be at least 1 failure")
+        } else if self
+            .health_threshold
+            .is_some_and(|(_, interval)| interval.is_zero())
+        {
+            Err("the interval of the health threshold must be longer than zero")
         } else {
             Ok(())
         }

@@ -12,6 +12,17 @@ pub enum Role {
     Child,
 }
 
+/// What makes a run ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadyOn {
+    /// It is under way.
+    Run,
+    /// It has returned `Ok` from its setup.
+    Setup,
+    /// It has said so.
+    Notice,
+}
+
 /// The settings of one unit that are plain values. Units with equal rules share one copy.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -24,8 +35,10 @@ pub struct Rules {
     pub stop_timeout: Option<Duration>,
     /// Its work can be started only once.
     pub once: bool,
-    /// A run is not ready until it says so, and only the time since then counts as a good run.
-    pub reports_ready: bool,
+    /// It would fail if it were run again, so it cannot be restarted by name.
+    pub single_use: bool,
+    /// What makes a run ready. A good run is measured from then.
+    pub ready_on: ReadyOn,
     /// A service's panic is a failure, and not the process's panic.
     pub recover_panics: bool,
     /// A child's record is removed when it ends.
@@ -41,7 +54,8 @@ impl Rules {
             restart: None,
             stop_timeout: None,
             once: false,
-            reports_ready: false,
+            single_use: false,
+            ready_on: ReadyOn::Run,
             recover_panics: false,
             detach_when_done: false,
         }
@@ -50,6 +64,12 @@ impl Rules {
     /// Whether a panic of this unit's run must end the process.
     pub fn panic_is_fatal(&self) -> bool {
         self.role == Role::Service && !self.recover_panics
+    }
+
+    /// How many failed probes in a row stop the unit, and the time between probes.
+    #[inline]
+    pub fn health_threshold(&self) -> Option<(u32, Duration)> {
+        self.restart.as_ref()?.health_threshold
     }
 
     /// Checks a unit's name and rules.

@@ -53,6 +53,26 @@ pub enum Error {
         /// The unit.
         name: Name,
     },
+    /// A service needs one that has not been registered before it.
+    #[error("{name:?} depends on {dependency:?}, which must be a service registered before it")]
+    UnknownDependency {
+        /// The service.
+        name: Name,
+        /// What it needs.
+        dependency: Name,
+    },
+    /// The unit has finished or failed for good, and its closure has been dropped.
+    #[error("{name:?} has ended for good, so it cannot be restarted")]
+    AlreadyEnded {
+        /// The unit.
+        name: Name,
+    },
+    /// A service ended for good before all were ready.
+    #[error("the start failed: {name:?} ended before every service was ready")]
+    StartFailed {
+        /// The service.
+        name: Name,
+    },
     /// A setting makes no sense.
     #[error("{name:?} has an invalid setting: {rule}")]
     InvalidPolicy {

@@ -3,6 +3,7 @@
 mod error;
 mod id;
 mod name;
+mod path;
 mod run_error;
 mod state;
 mod time;
@@ -10,7 +11,8 @@ mod time;
 pub use error::Error;
 pub use id::UnitId;
 pub use name::Name;
+pub use path::Path;
 pub(crate) use run_error::unwrap_permanent;
 pub use run_error::{BoxError, Panic, RunResult, SharedError, permanent};
-pub use state::{ChildState, State, StopKind, StopReason};
+pub use state::{ChildState, HealthStatus, OwnerKind, State, StopKind, StopReason};
 pub use time::Instant;

@@ -115,3 +115,10 @@ impl fmt::Debug for Name {
         self.as_str().fmt(f)
     }
 }
+
+#[cfg(feature = "serde")]
+impl serde::Serialize for Name {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self)
+    }
+}

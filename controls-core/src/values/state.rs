@@ -1,6 +1,6 @@
 use std::fmt;
 
-/// Declares a plain enum whose variants each have one lower-case word for logs, metrics and JSON.
+/// Declares a plain enum whose variants each have one word for logs, metrics and JSON.
 macro_rules! worded_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$meta])*
@@ -13,11 +13,18 @@ macro_rules! worded_enum {
             /// Every value, in the order of declaration.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            /// The value as one lower-case word.
+            /// The value as one word.
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)*
                 }
+            }
+        }
+
+        #[cfg(feature = "serde")]
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
             }
         }
 
@@ -77,6 +84,8 @@ worded_enum! {
         Dependency = "dependency",
         /// The run ended by itself.
         Ended = "ended",
+        /// Its owner asked for a restart.
+        Restart = "restart",
     }
 }
 
@@ -89,5 +98,27 @@ worded_enum! {
         Aborted = "aborted",
         /// Its thread is stuck, so its futures could not be dropped.
         Abandoned = "abandoned",
+    }
+}
+
+worded_enum! {
+    /// The verdict on one entry of a health report.
+    HealthStatus {
+        /// All is well.
+        Ok = "OK",
+        /// Worth a look, but it passes every gate.
+        Degraded = "DEGRADED",
+        /// It makes the whole report unhealthy.
+        Error = "ERROR",
+    }
+}
+
+worded_enum! {
+    /// The two kinds of owner.
+    OwnerKind {
+        /// It runs children.
+        Supervisor = "supervisor",
+        /// It runs services.
+        Controller = "controller",
     }
 }

@@ -33,6 +33,27 @@ pub trait Component: Send + Sync + 'static {
         drop(cx);
         Ok(())
     }
+
+    /// The status probe. Like the other two, it must be quick and must not block.
+    fn status(&self) -> RunResult {
+        Ok(())
+    }
+
+    /// The liveness probe of a service.
+    fn liveness(&self) -> RunResult {
+        Ok(())
+    }
+
+    /// The readiness probe of a service. By default it is the status probe.
+    fn readiness(&self) -> RunResult {
+        self.status()
+    }
+
+    /// Whether a second run could only fail, as a supervisor's would. A restart by name is then
+    /// refused.
+    fn is_single_use(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -43,5 +64,21 @@ impl<C: Component + ?Sized> Component for Arc<C> {
 
     async fn stop(&self, cx: Context) -> RunResult {
         C::stop(self, cx).await
+    }
+
+    fn status(&self) -> RunResult {
+        C::status(self)
+    }
+
+    fn liveness(&self) -> RunResult {
+        C::liveness(self)
+    }
+
+    fn readiness(&self) -> RunResult {
+        C::readiness(self)
+    }
+
+    fn is_single_use(&self) -> bool {
+        C::is_single_use(self)
     }
 }

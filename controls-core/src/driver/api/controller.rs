@@ -1,21 +1,20 @@
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use super::owner::owner_api;
 use super::units::Spec;
-use super::{Component, Service};
+use super::{Component, HealthCheck, Service};
 use crate::driver::catch::catch_future;
 use crate::driver::log;
 use crate::driver::node::{Callback, Handle, Machine, Payload};
 use crate::driver::runtime::{Runtime, Task};
 use crate::driver::unit::Context;
-use crate::machines::reports::{Cause, ChildStatus, Failure, Outcome};
-use crate::machines::{ControllerMachine, ControllerSettings};
+use crate::machines::health::Question;
+use crate::machines::reports::{Cause, ChildStatus, Failure, HealthReport, Outcome};
+use crate::machines::{ControllerMachine, ControllerSettings, Refused, StopOrder};
 use crate::values::{Error, RunResult, State};
 
 /// Runs a fixed set of required services: starts them together, and stops them in reverse order.
@@ -51,7 +50,12 @@ pub struct ControllerBuilder {
     on_failure: Option<Callback>,
 }
 
-owner_api!(Controller, ControllerBuilder, WeakController);
+owner_api!(
+    Controller,
+    ControllerBuilder,
+    WeakController,
+    ControllerSettings
+);
 
 impl ControllerBuilder {
     /// The time that all services together get to stop. The default is 8 s.
@@ -60,6 +64,26 @@ impl ControllerBuilder {
     /// of it, so one that hangs never costs the next its turn.
     pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
         self.settings.shutdown_timeout = timeout;
+        self
+    }
+
+    /// How long all services keep running after readiness has dropped, since a balancer takes a while
+    /// to notice. It is skipped if the services were never all ready. The default is zero.
+    pub fn drain_delay(mut self, delay: Duration) -> Self {
+        self.settings.drain_delay = delay;
+        self
+    }
+
+    /// Begins the shutdown if the services are not all ready this long after the start. By default
+    /// there is no limit.
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.start_timeout = timeout;
+        self
+    }
+
+    /// The order in which the services stop. The default is the reverse of their registration.
+    pub fn stop_order(mut self, order: StopOrder) -> Self {
+        self.settings.stop_order = order;
         self
     }
 
@@ -73,7 +97,11 @@ impl ControllerBuilder {
     pub fn build(self) -> Controller {
         let machine = ControllerMachine::new(self.runtime.fresh_seed(), self.settings);
         Controller {
-            node: Handle::new(self.runtime, Machine::Controller(machine), self.on_failure),
+            node: Handle::new(
+                self.runtime,
+                Machine::Controller(Box::new(machine)),
+                self.on_failure,
+            ),
         }
     }
 }
@@ -92,18 +120,97 @@ impl Controller {
     ///
     /// # Errors
     ///
-    /// The service's name or policy is invalid, its name is in use, or the controller is not `New`.
+    /// The service's name or policy is invalid, its name is in use, it needs a service that has not
+    /// been registered, or the controller is not `New`.
     pub fn register(&self, service: Service) -> Result<(), Error> {
-        let Spec { name, rules, work } = service.spec;
+        let Service { mut spec, needs } = service;
+        spec.arm_health_threshold();
+        let Spec {
+            name,
+            rules,
+            work,
+            mut probes,
+        } = spec;
+        let registered = self.node.update(|locked, now| {
+            locked.machine.controller().register(
+                name,
+                &rules,
+                &needs,
+                Payload::Unlaunched(work),
+                now,
+            )?;
+            Arc::make_mut(&mut locked.probes.get_or_insert_default().services).push(probes.take());
+            Ok(())
+        });
+        registered.map_err(|refused: Refused<Payload>| refused.error)
+    }
+
+    /// Adds a health check.
+    ///
+    /// # Errors
+    ///
+    /// Its name is invalid or is that of a service or another check, its interval is zero, or the
+    /// controller is not `New`.
+    pub fn register_check(&self, check: HealthCheck) -> Result<(), Error> {
+        let HealthCheck {
+            name,
+            settings,
+            check,
+        } = check;
+        let mut check = Some(check);
+        self.node.update(|locked, _| {
+            locked.machine.controller().register_check(name, settings)?;
+            locked
+                .probes
+                .get_or_insert_default()
+                .checks
+                .push(check.take());
+            Ok(())
+        })
+    }
+
+    /// The settings that it was built with.
+    pub fn settings(&self) -> ControllerSettings {
+        self.node.lock().machine.controller().settings().clone()
+    }
+
+    /// Waits until every service has been ready at one time. It is cancel safe.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StartFailed`] if a service ended for good first, and [`Error::Stopped`] if the
+    /// shutdown began first.
+    pub async fn ready(&self) -> Result<(), Error> {
+        self.node.ready().await
+    }
+
+    /// Whether anything is wrong. Like the other two reports, it runs the on-demand checks that it
+    /// needs, and is cancel safe.
+    pub async fn status(&self) -> HealthReport {
+        self.node.health_report(Question::Status).await
+    }
+
+    /// Whether the process should be left running. It passes throughout a shutdown.
+    pub async fn liveness(&self) -> HealthReport {
+        self.node.health_report(Question::Liveness).await
+    }
+
+    /// Whether the process should get traffic. It fails from the first moment of a shutdown.
+    pub async fn readiness(&self) -> HealthReport {
+        self.node.health_report(Question::Readiness).await
+    }
+
+    /// Like [`stop`](Self::stop), with the signal as the cause. Any thread can call it, even while
+    /// the executor is stuck.
+    pub fn stop_on_signal(&self, number: i32) {
+        self.node.shut_down(Cause::Signal(number));
+    }
+
+    /// From now on, begins the shutdown when a service has failed for good before all were ready, or
+    /// when every service has ended.
+    pub fn stop_when_pointless(&self) {
         self.node
-            .update(|locked, now| {
-                locked
-                    .machine
-                    .controller()
-                    .register(name, &rules, Payload::Unlaunched(work), now)
-            })
-            .map(drop)
-            .map_err(|refused| refused.error)
+            .update(|locked, _| locked.machine.controller().stop_when_pointless());
     }
 
     /// Begins the shutdown and returns at once. It has no effect if the shutdown has begun.
@@ -114,19 +221,13 @@ impl Controller {
     /// Begins the shutdown when `trigger` resolves, and returns at once. If something else begins it
     /// first, `trigger` is dropped.
     pub fn stop_when(&self, trigger: impl Future + Send + 'static) {
-        let node = Arc::clone(&**self.node);
+        let monitor = self.monitor();
         let watch = async move {
-            let mut stopping = pin!(
-                node.wait_for(|locked| (locked.machine.state() >= State::Stopping).then_some(()))
-            );
-            let mut trigger = pin!(trigger);
-            let fired = poll_fn(|cx| match stopping.as_mut().poll(cx) {
-                Poll::Ready(()) => Poll::Ready(false),
-                Poll::Pending => trigger.as_mut().poll(cx).map(|_| true),
-            });
-            if fired.await {
-                node.shut_down(Cause::Requested);
-            }
+            let fire = async {
+                trigger.await;
+                monitor.0.shut_down(Cause::Requested);
+            };
+            futures_lite::future::or(monitor.stopping(), fire).await;
         };
         self.runtime()
             .spawn_task(Task::new("a stop_when trigger", async move {
@@ -162,7 +263,7 @@ impl Controller {
 }
 
 /// The run starts the controller and stops it at its cancel. An unclean [`Outcome`] is the run's
-/// error, and a service's panic is the run's panic.
+/// error, and a service's panic is the run's panic. Its probes leave out on-demand checks.
 #[async_trait]
 impl Component for Controller {
     async fn run(&self, cx: Context) -> RunResult {
@@ -176,5 +277,21 @@ impl Component for Controller {
             Some(outcome) => std::panic::resume_unwind(Box::new(outcome.to_string())),
             None => Err(error),
         }
+    }
+
+    fn status(&self) -> RunResult {
+        self.node.probe(Question::Status)
+    }
+
+    fn liveness(&self) -> RunResult {
+        self.node.probe(Question::Liveness)
+    }
+
+    fn readiness(&self) -> RunResult {
+        self.node.probe(Question::Readiness)
+    }
+
+    fn is_single_use(&self) -> bool {
+        true
     }
 }

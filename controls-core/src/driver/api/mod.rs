@@ -1,16 +1,23 @@
 //! The handles and builders that applications call.
 
+mod check;
 mod component;
 mod controller;
 mod detach;
+mod events;
 mod failures;
+mod monitor;
 mod owner;
+mod service;
 mod supervisor;
 mod units;
 
+pub use check::HealthCheck;
 pub use component::Component;
 pub use controller::{Controller, ControllerBuilder, WeakController};
 pub use detach::Detach;
+pub use events::Events;
 pub use failures::Failures;
+pub use monitor::Monitor;
 pub use supervisor::{Supervisor, SupervisorBuilder, WeakSupervisor};
 pub use units::{Child, Service};

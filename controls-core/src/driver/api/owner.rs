@@ -1,7 +1,7 @@
 //! What a supervisor's and a controller's handles and builders have in common.
 
 macro_rules! owner_api {
-    ($owner:ident, $builder:ident, $weak:ident) => {
+    ($owner:ident, $builder:ident, $weak:ident, $settings:ident) => {
         impl $owner {
             /// One with the default settings, in the state `New`.
             pub fn new(runtime: Runtime) -> Self {
@@ -18,7 +18,7 @@ macro_rules! owner_api {
             ///
             /// [`Error::Stopped`] once a stop has begun.
             pub fn start(&self) -> Result<(), Error> {
-                self.node.update(|locked, now| locked.machine.start(now))
+                self.node.start()
             }
 
             /// Where it is in its life.
@@ -31,9 +31,46 @@ macro_rules! owner_api {
                 &self.node.runtime
             }
 
+            /// Stops the unit's run and starts another, or ends its backoff, and returns at once. The
+            /// stop hook runs in between, and the restart policy is not charged.
+            ///
+            /// # Errors
+            ///
+            /// There is no such unit, it has ended for good or can run only once, or a stop has begun.
+            pub fn restart(&self, name: impl AsRef<str>) -> Result<(), Error> {
+                let name = name.as_ref();
+                self.node.update(|locked, now| locked.machine.restart(name, now))
+            }
+
+            /// How many of its units are in each state. This costs the same for any number of them.
+            pub fn counts(&self) -> crate::Counts {
+                self.node.lock().machine.roster().counts()
+            }
+
+            /// A snapshot of it and of everything beneath it.
+            pub fn tree(&self) -> crate::Tree {
+                self.node.tree()
+            }
+
+            /// Subscribes to the lifecycle events of it and of everything beneath it.
+            pub fn events(&self) -> crate::Events {
+                self.monitor().events()
+            }
+
+            /// A read-only view that does not keep it running.
+            pub fn monitor(&self) -> crate::Monitor {
+                super::monitor::Monitor(Arc::clone(&**self.node))
+            }
+
             /// A handle that does not keep it running, for its own units to hold.
             pub fn downgrade(&self) -> $weak {
                 $weak(Arc::downgrade(&self.node))
+            }
+        }
+
+        impl From<&$owner> for crate::Monitor {
+            fn from(owner: &$owner) -> Self {
+                owner.monitor()
             }
         }
 
@@ -58,6 +95,12 @@ macro_rules! owner_api {
         }
 
         impl $builder {
+            /// Replaces all settings that are plain values, such as with those read from a file.
+            pub fn settings(mut self, settings: $settings) -> Self {
+                self.settings = settings;
+                self
+            }
+
             /// Calls `callback` for each unit that fails for good.
             ///
             /// The calls come one at a time and in order, on a task of their own, and none is lost.

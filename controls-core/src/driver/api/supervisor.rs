@@ -5,14 +5,15 @@ use async_trait::async_trait;
 
 use super::owner::owner_api;
 use super::units::Spec;
-use super::{Child, Component, Detach, Failures};
+use super::{Child, Component, Detach, Failures, HealthCheck};
 use crate::driver::node::{Callback, Handle, Machine, Payload};
 use crate::driver::runtime::Runtime;
 use crate::driver::unit::Context;
+use crate::machines::health::judge_children;
 use crate::machines::reports::{ChildStatus, Failure, Health, StopReport};
 use crate::machines::{FailureQueue, Owner, SupervisorMachine, SupervisorSettings, Target};
 use crate::policy::Budget;
-use crate::values::{Error, RunResult, State, StopReason};
+use crate::values::{Error, Name, RunResult, State, StopReason};
 
 /// Runs children that come and go: restarts them, and tells its owner when one fails for good.
 ///
@@ -50,7 +51,12 @@ pub struct SupervisorBuilder {
     on_failure: Option<Callback>,
 }
 
-owner_api!(Supervisor, SupervisorBuilder, WeakSupervisor);
+owner_api!(
+    Supervisor,
+    SupervisorBuilder,
+    WeakSupervisor,
+    SupervisorSettings
+);
 
 impl SupervisorBuilder {
     /// The time for a stop that has no caller, such as the one that dropping the last handle
@@ -86,7 +92,16 @@ impl Supervisor {
     /// The child's name or policy is invalid, its name is in use, or a stop has begun. A child that
     /// has finished or failed keeps its name until it is detached.
     pub fn attach(&self, child: Child) -> Result<(), Error> {
-        let Spec { name, rules, work } = child.spec;
+        let mut spec = child.spec;
+        spec.arm_health_threshold();
+        let Spec {
+            name,
+            rules,
+            work,
+            probes,
+        } = spec;
+        // These may hold what the closure captured, which must go when the child does.
+        drop(probes);
         self.node
             .update(|locked, now| {
                 locked
@@ -158,6 +173,19 @@ impl Supervisor {
         }
     }
 
+    /// A readiness check for a controller. It is degraded, which passes every gate, while any child
+    /// has failed for good or is in a backoff after two failures in a row.
+    ///
+    /// It costs the same for any number of children, and does not keep the supervisor running.
+    pub fn health_check(&self, name: impl Into<Name>) -> HealthCheck {
+        let node = Arc::clone(&**self.node);
+        HealthCheck::new(name, move || {
+            let locked = node.lock();
+            let roster = locked.machine.roster();
+            std::future::ready(judge_children(roster.counts(), roster.troubled()))
+        })
+    }
+
     /// A receiver of terminal failures, from the first call on. All receivers share one queue.
     ///
     /// The queue holds 16. When it is full, newer failures are counted in
@@ -183,5 +211,13 @@ impl Supervisor {
 impl Component for Supervisor {
     async fn run(&self, cx: Context) -> RunResult {
         self.node.run_beneath(&cx).await
+    }
+
+    fn status(&self) -> RunResult {
+        Ok(Supervisor::readiness(self)?)
+    }
+
+    fn is_single_use(&self) -> bool {
+        true
     }
 }

@@ -6,14 +6,49 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Component;
-use crate::driver::unit::{Context, Work, work};
-use crate::policy::{RestartPolicy, Role, Rules};
+use crate::driver::log;
+use crate::driver::node::ServiceProbes;
+use crate::driver::unit::{Context, Probe, Probing, Work, work};
+use crate::machines::Dependency;
+use crate::policy::{ReadyOn, RestartPolicy, Role, Rules};
 use crate::values::{BoxError, Name, RunResult};
 
 pub(super) struct Spec {
     pub(super) name: Name,
     pub(super) rules: Rules,
     pub(super) work: Pin<Box<dyn Work>>,
+    pub(super) probes: Option<Box<ServiceProbes>>,
+}
+
+impl Spec {
+    #[inline]
+    fn new(role: Role, name: Name, work: Pin<Box<dyn Work>>) -> Self {
+        Self {
+            name,
+            rules: Rules::new(role),
+            work,
+            probes: None,
+        }
+    }
+
+    pub(super) fn probes(&mut self) -> &mut ServiceProbes {
+        self.probes.get_or_insert_default()
+    }
+
+    /// Gives the task its probe, now that the settings are final.
+    #[inline]
+    pub(super) fn arm_health_threshold(&mut self) {
+        let Some((_, interval)) = self.rules.health_threshold() else {
+            return;
+        };
+        match self.probes().status.clone() {
+            Some(probe) => {
+                self.work.as_mut().life().extras().probing =
+                    Some(Box::new(Probing::new(probe, interval)))
+            }
+            None => log::threshold_without_probe(&self.name),
+        }
+    }
 }
 
 /// A required part of a process, for a [`Controller`](crate::Controller) to run.
@@ -32,6 +67,7 @@ pub(super) struct Spec {
 #[must_use = "a service does nothing until it is registered"]
 pub struct Service {
     pub(super) spec: Spec,
+    pub(super) needs: Vec<Dependency>,
 }
 
 /// Work that comes and goes, for a [`Supervisor`](crate::Supervisor) to run.
@@ -61,7 +97,7 @@ macro_rules! unit_builder {
                 F: FnMut(Context) -> Fut + Send + 'static,
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
-                Self::from_work(name.into(), work(Role::$unit, run))
+                Self::from_spec(Spec::new(Role::$unit, name.into(), work(Role::$unit, run)))
             }
 
             /// For work that owns something it cannot make again, such as a listener or a receiver.
@@ -79,21 +115,31 @@ macro_rules! unit_builder {
                 unit
             }
 
-            /// Runs a [`Component`], with its `stop` as the stop hook.
+            /// Runs a [`Component`], with its stop hook and its probes.
             pub fn of(name: impl Into<Name>, component: impl Component) -> Self {
                 Self::of_shared(name.into(), Arc::new(component))
             }
 
             fn of_shared(name: Name, component: Arc<dyn Component>) -> Self {
-                let to_run = component.clone();
-                Self::new(name, move |cx| {
+                let (to_run, to_stop) = (component.clone(), component.clone());
+                let mut unit = Self::new(name, move |cx| {
                     let component = to_run.clone();
                     async move { component.run(cx).await }
                 })
                 .on_stop(move |cx| {
-                    let component = component.clone();
+                    let component = to_stop.clone();
                     async move { component.stop(cx).await }
-                })
+                });
+                unit.spec.rules.single_use = component.is_single_use();
+                let probe = |ask: fn(&dyn Component) -> RunResult| {
+                    let component = component.clone();
+                    Some(Arc::new(move || ask(&*component)) as Probe)
+                };
+                let probes = unit.spec.probes();
+                probes.status = probe(|component| component.status());
+                probes.liveness = probe(|component| component.liveness());
+                probes.readiness = probe(|component| component.readiness());
+                unit
             }
 
             /// Restarts the unit by `policy`. With no policy, its first failure is terminal.
@@ -133,6 +179,19 @@ macro_rules! unit_builder {
                 self
             }
 
+            /// Says whether the unit is well. It feeds the restart policy's `health_threshold` and a
+            /// service's health reports. It must be quick and must not block.
+            pub fn status(mut self, probe: impl Fn() -> RunResult + Send + Sync + 'static) -> Self {
+                self.spec.probes().status = Some(Arc::new(probe));
+                self
+            }
+
+            /// Each run is ready only once it calls [`Context::ready`].
+            pub fn notifies_ready(mut self) -> Self {
+                self.spec.rules.ready_on = ReadyOn::Notice;
+                self
+            }
+
             /// The unit's name.
             pub fn name(&self) -> &Name {
                 &self.spec.name
@@ -153,35 +212,10 @@ macro_rules! unit_builder {
 unit_builder!(Service);
 unit_builder!(Child);
 
-impl Service {
-    fn from_work(name: Name, work: Pin<Box<dyn Work>>) -> Self {
-        Self {
-            spec: Spec {
-                name,
-                rules: Rules::new(Role::Service),
-                work,
-            },
-        }
-    }
-
-    /// Makes a panic an ordinary failure, for the restart policy to judge. Otherwise it begins the
-    /// shutdown, and the exit code is 101.
-    pub fn recover_panics(mut self) -> Self {
-        self.spec.rules.recover_panics = true;
-        self
-    }
-}
-
 impl Child {
     #[inline]
-    fn from_work(name: Name, work: Pin<Box<dyn Work>>) -> Self {
-        Self {
-            spec: Spec {
-                name,
-                rules: Rules::new(Role::Child),
-                work,
-            },
-        }
+    fn from_spec(spec: Spec) -> Self {
+        Self { spec }
     }
 
     /// Removes the child's record when it finishes or fails for good, which frees its name. A

@@ -1,16 +1,16 @@
 //! Turns a machine's effects into actions under the lock, and performs them outside it.
 
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 
+use super::audience::{self, EventQueue, Listeners};
 use super::{Callback, Locked, Node, Payload, delivery, keeper, nesting};
-use crate::driver::catch::{catch, discard};
-use crate::driver::log;
+use crate::driver::catch::discard;
+
 use crate::driver::runtime::Task;
-use crate::driver::unit::{Cell, Link, Work, encode_reason};
-use crate::machines::reports::{Event, Failure};
+use crate::driver::unit::{Cell, Link, encode_reason};
+use crate::machines::reports::{Event, EventKind, Failure};
 use crate::machines::{Effect, Leftover};
 use crate::values::{BoxError, Instant, StopKind};
 
@@ -50,9 +50,10 @@ pub(super) enum Action {
     /// Passes a change on to what else waits on a unit, and to the owners nested in it.
     Notify(Arc<Cell>),
     Discard(Leftover),
-    /// Drops a unit that was never launched.
-    Dismiss(Pin<Box<dyn Work>>),
-    Log(Box<Event>),
+    /// Like `Discard`, but the owner is not done until it has happened.
+    Dismiss(Leftover),
+    Publish(Box<Event>, Listeners),
+    WakeSubscriber(Arc<EventQueue>),
     Changed,
     StartKeeper,
     Deliver(Callback),
@@ -79,9 +80,9 @@ impl Node {
             self.publish_drain(locked, actions);
             self.publish_end(locked, actions);
         }
-        let state = locked.machine.state();
-        if locked.announced_state != state {
-            locked.announced_state = state;
+        let milestones = locked.machine.milestones();
+        if locked.announced != milestones {
+            locked.announced = milestones;
             actions.push(Action::Changed);
         }
         locked
@@ -125,8 +126,7 @@ impl Node {
                 payload: Payload::Unlaunched(work),
                 ..
             } => {
-                locked.dismissing += 1;
-                actions.push(Action::Dismiss(work));
+                locked.dismiss(work, actions);
             }
             Effect::Ended {
                 payload: Payload::Launched(cell),
@@ -147,8 +147,8 @@ impl Node {
                 }
                 actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
-            Effect::Failed(failure) => queue_failure(failure, locked, actions),
-            Effect::Event(event) => actions.push(Action::Log(Box::new(event))),
+            Effect::Failed(failure) => locked.queue_failure(failure, now, actions),
+            Effect::Event(event) => locked.audience.emit(event, actions),
             Effect::Discard(leftover) => actions.push(Action::Discard(leftover)),
         }
     }
@@ -158,7 +158,11 @@ impl Node {
         if !self.is_draining() {
             self.draining.store(true, Ordering::Release);
             actions.push(Action::Drain(
-                locked.nested.iter().map(|(_, node)| node.clone()).collect(),
+                locked
+                    .nested
+                    .iter()
+                    .map(|(_, nested)| nested.node.clone())
+                    .collect(),
             ));
         }
         let mass_cancel = locked.machine.roster().mass_cancel();
@@ -170,11 +174,15 @@ impl Node {
 
     #[inline]
     fn publish_end(&self, locked: &mut Locked, actions: &mut Actions) {
+        if let Some(probes) = locked.probes.take() {
+            locked.dismiss(probes, actions);
+        }
         if !locked.machine.has_ended() || locked.dismissing > 0 || locked.done {
             return;
         }
         locked.done = true;
         locked.keeper.dismiss(actions);
+        locked.audience.dismiss(actions);
         let callback = locked
             .delivery
             .as_mut()
@@ -210,8 +218,8 @@ impl Node {
                 discard(work);
                 self.update(|locked, _| locked.dismissing -= 1);
             }
-            // Logging calls the `Display` of a user's error.
-            Action::Log(event) => drop(catch(move || log::event(&event))),
+            Action::Publish(event, listeners) => audience::publish(*event, listeners),
+            Action::WakeSubscriber(queue) => drop(queue.changed.notify(usize::MAX)),
             Action::Changed => drop(self.changed.notify(usize::MAX)),
             Action::StartKeeper => keeper::spawn(self),
             Action::Deliver(callback) => delivery::spawn(self, callback),
@@ -224,15 +232,28 @@ impl Node {
     }
 }
 
-fn queue_failure(failure: Failure, locked: &mut Locked, actions: &mut Actions) {
-    if let Some(delivery) = &mut locked.delivery {
-        actions.push_some(delivery.push(failure.clone()).map(Action::Deliver));
+impl Locked {
+    fn dismiss(&mut self, value: impl Send + 'static, actions: &mut Actions) {
+        self.dismissing += 1;
+        actions.push(Action::Dismiss(Leftover::other(value)));
     }
-    let unwanted = match &mut locked.reports {
-        Some(reports) => reports.push(failure).err(),
-        None => Some(failure),
-    };
-    actions.push(unwanted.map_or(Action::Changed, |failure| {
-        Action::Discard(Leftover::other(failure))
-    }));
+
+    fn queue_failure(&mut self, failure: Failure, now: Instant, actions: &mut Actions) {
+        if let Some(delivery) = &mut self.delivery {
+            actions.push_some(delivery.push(failure.clone()).map(Action::Deliver));
+        }
+        match self
+            .reports
+            .as_mut()
+            .map(|reports| reports.push(failure.clone()))
+        {
+            Some(Ok(())) => actions.push(Action::Changed),
+            Some(Err(dropped)) => self.audience.emit(
+                Event::new(now, dropped.id, dropped.name, EventKind::ReportDropped),
+                actions,
+            ),
+            None => {}
+        }
+        actions.push(Action::Discard(Leftover::other(failure)));
+    }
 }

@@ -4,10 +4,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::driver::unit::{Cell, Work};
+use crate::machines::health::CheckMachine;
 use crate::machines::reports::Cause;
 use crate::machines::{ControllerMachine, Effect, Owner, Roster, SupervisorMachine};
 use crate::policy::Budget;
-use crate::values::{Error, Instant, RunResult, State, StopReason};
+use crate::values::{Error, Instant, OwnerKind, RunResult, State, StopReason};
 
 /// What the driver keeps in a unit's record.
 pub(in crate::driver) enum Payload {
@@ -32,9 +33,13 @@ impl Payload {
     }
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "the busy one sits right beside its lock"
+)]
 pub(in crate::driver) enum Machine {
     Supervisor(SupervisorMachine<Payload>),
-    Controller(ControllerMachine<Payload>),
+    Controller(Box<ControllerMachine<Payload>>),
 }
 
 macro_rules! either {
@@ -91,9 +96,49 @@ impl Machine {
         either!(self, machine => machine.tick(now));
     }
 
+    pub(super) fn kind(&self) -> OwnerKind {
+        match self {
+            Self::Supervisor(_) => OwnerKind::Supervisor,
+            Self::Controller(_) => OwnerKind::Controller,
+        }
+    }
+
+    pub(super) fn checks(&mut self) -> &[CheckMachine] {
+        match self {
+            Self::Supervisor(_) => &[],
+            Self::Controller(machine) => machine.checks(),
+        }
+    }
+
+    /// Whether all units became ready, once that is known. A supervisor waits for none.
+    pub(super) fn startup(&self) -> Option<Result<(), Error>> {
+        match (self, self.state()) {
+            (Self::Controller(machine), _) => machine.startup().cloned(),
+            (_, State::New) => None,
+            (_, State::Running) => Some(Ok(())),
+            (_, State::Stopping | State::Stopped) => Some(Err(Error::Stopped)),
+        }
+    }
+
+    /// What waiters must be told of when it changes.
+    #[inline]
+    pub(super) fn milestones(&self) -> (State, bool) {
+        (
+            self.state(),
+            matches!(self, Self::Controller(machine) if machine.startup().is_some()),
+        )
+    }
+
+    pub(in crate::driver) fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        either!(self, machine => machine.restart(name, now))
+    }
+
     /// Starts the owner and launches the first batch of its units.
-    pub(in crate::driver) fn start(&mut self, now: Instant) -> Result<(), Error> {
-        either!(self, machine => machine.start())?;
+    pub(super) fn start(&mut self, now: Instant) -> Result<(), Error> {
+        match self {
+            Self::Supervisor(machine) => machine.start()?,
+            Self::Controller(machine) => machine.start(now)?,
+        }
         self.tick(now);
         Ok(())
     }

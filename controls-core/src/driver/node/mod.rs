@@ -1,34 +1,41 @@
 //! One owner in the tree: a lock around its machine, shared by its handles and its units' tasks.
 
 mod actions;
+mod audience;
+mod checks;
 mod delivery;
 mod handle;
+mod health;
 mod keeper;
 mod machine;
 mod nesting;
 
 use std::future::poll_fn;
-use std::pin::Pin;
+
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
-use std::task::{self, Poll, ready};
+use std::task::{self, Poll};
 
 use actions::Actions;
+use audience::Audience;
+pub(super) use audience::{Backlog, EventQueue, Listener};
+pub(super) use checks::CheckFn;
 pub(super) use delivery::Callback;
 use delivery::Delivery;
 use event_listener::{Event, EventListener};
 pub(super) use handle::Handle;
+pub(super) use health::{Probes, ServiceProbes};
 use keeper::Keeper;
 pub(super) use machine::{Machine, Payload};
-use nesting::Parent;
+use nesting::{Nested, Parent};
 use slab::Slab;
 
 use super::log;
 use super::runtime::Runtime;
-use super::sync::{AtomicBool, AtomicU8, Mutex, MutexGuard};
+use super::sync::{AtomicBool, AtomicU8, Mutex, MutexGuard, poll_event};
 use super::unit::decode_reason;
 use crate::machines::{FailureQueue, Roster};
-use crate::values::{Instant, State, StopReason};
+use crate::values::{Error, Instant, State, StopReason};
 
 pub(super) struct Node {
     pub(super) runtime: Runtime,
@@ -37,7 +44,7 @@ pub(super) struct Node {
     draining: AtomicBool,
     mass_cancel: AtomicU8,
     drain_began: Event,
-    /// The state has changed, or a failure has been queued.
+    /// The state has changed, the startup is over, a check has ended or a failure has been queued.
     changed: Event,
     locked: OwnCacheLine<Mutex<Locked>>,
 }
@@ -52,14 +59,17 @@ pub(super) struct Locked {
     pub(super) reports: Option<FailureQueue>,
     /// The machine has stopped and every unit has been dropped or abandoned.
     pub(super) done: bool,
-    announced_state: State,
-    /// Units that were never launched and are being dropped outside the lock.
+    pub(super) probes: Option<Box<Probes>>,
+    /// The state, and whether the startup is over, as waiters were last told.
+    announced: (State, bool),
+    audience: Audience,
+    /// Probes, and units that were never launched, that are being dropped outside the lock.
     dismissing: usize,
     keeper: Keeper,
     delivery: Option<Delivery>,
     parent: Option<Parent>,
     /// The owners that run as units of this one.
-    nested: Slab<Arc<Node>>,
+    nested: Slab<Nested>,
 }
 
 impl Node {
@@ -69,11 +79,15 @@ impl Node {
         machine: Machine,
         on_failure: Option<Callback>,
     ) -> Self {
+        let mut audience = Audience::default();
+        audience.admit(runtime.observer.clone().map(Listener::Observer).as_slice());
         let locked = Locked {
             machine,
             reports: None,
             done: false,
-            announced_state: State::New,
+            probes: None,
+            announced: (State::New, false),
+            audience,
             dismissing: 0,
             keeper: Keeper::default(),
             delivery: on_failure.map(Delivery::new),
@@ -104,6 +118,7 @@ impl Node {
         let verbose = log::wants_routine_events();
         let mut actions = Actions::default();
         let mut locked = self.lock();
+        let verbose = verbose || !locked.audience.is_empty();
         locked.machine.roster_mut().set_verbose(verbose);
         let output = input(&mut locked, now);
         self.collect(&mut locked, now, &mut actions);
@@ -121,8 +136,7 @@ impl Node {
         self.update(|locked, now| input(locked.machine.roster_mut(), now))
     }
 
-    /// Waits until `read` finds something. It is asked again whenever the state changes or a failure
-    /// is queued.
+    /// Waits until `read` finds something. It is asked again whenever `changed` is notified.
     pub(super) async fn wait_for<T>(&self, mut read: impl FnMut(&mut Locked) -> Option<T>) -> T {
         let mut listener = None;
         poll_fn(|cx| self.poll_for(&mut listener, cx, &mut read)).await
@@ -134,19 +148,24 @@ impl Node {
         cx: &mut task::Context<'_>,
         mut read: impl FnMut(&mut Locked) -> Option<T>,
     ) -> Poll<T> {
-        loop {
-            let found = read(&mut self.lock());
-            *listener = match (found, listener.as_mut()) {
-                (Some(found), _) => {
-                    *listener = None;
-                    return Poll::Ready(found);
-                }
-                (None, None) => Some(self.changed.listen()),
-                (None, Some(listening)) => {
-                    ready!(Pin::new(listening).poll(cx));
-                    None
-                }
-            };
+        poll_event(&self.changed, listener, cx, || read(&mut self.lock()))
+    }
+
+    pub(super) fn start(self: &Arc<Self>) -> Result<(), Error> {
+        self.update(|locked, now| locked.machine.start(now))?;
+        self.spawn_periodic_checks();
+        Ok(())
+    }
+
+    /// Waits until all units have been ready, or that has become impossible.
+    pub(super) async fn ready(&self) -> Result<(), Error> {
+        self.wait_for(|locked| locked.machine.startup()).await
+    }
+
+    async fn drained(&self) {
+        let began = self.on_drain();
+        if !self.is_draining() {
+            began.await;
         }
     }
 

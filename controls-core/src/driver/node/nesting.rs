@@ -3,6 +3,7 @@
 //! The drain, the deadline and the abort go down its link, and its end comes back up. Each walk
 //! here is a loop, so a deep tree needs no deep stack.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -10,8 +11,8 @@ use std::time::Duration;
 use super::actions::Action;
 use super::{Locked, Machine, Node};
 use crate::driver::unit::{Cell, Context, Link};
-use crate::machines::reports::Cause;
-use crate::values::{Error, Instant, RunResult, State, StopReason, UnitId, permanent};
+use crate::machines::reports::{Branch, Cause, Tree};
+use crate::values::{Error, Instant, Name, RunResult, State, StopReason, UnitId, permanent};
 
 /// How much longer than a nested owner its ancestors wait, so that the stuck unit is the one named.
 const HEAD_START: Duration = Duration::from_millis(20);
@@ -21,6 +22,13 @@ pub(super) struct Parent {
     /// The `run` future is gone, so only the link can tell the parent of an unclean end.
     unheard: bool,
     next_progress: Instant,
+}
+
+/// An owner that runs as one of this owner's units.
+pub(super) struct Nested {
+    pub(super) node: Arc<Node>,
+    pub(super) id: UnitId,
+    pub(super) name: Name,
 }
 
 impl Parent {
@@ -67,7 +75,7 @@ pub(super) fn drain(root: &Node, mut descendants: Vec<Arc<Node>>) {
         let mut locked = node.lock();
         if !node.draining.swap(true, Ordering::AcqRel) {
             locked.machine.roster_mut().begin_draining();
-            descendants.extend(locked.nested.iter().map(|(_, node)| node.clone()));
+            descendants.extend(locked.nested.iter().map(|(_, nested)| nested.node.clone()));
             drop(locked);
             node.drain_began.notify(usize::MAX);
         }
@@ -86,12 +94,40 @@ impl Node {
         self.lineage().last().unwrap_or_else(|| self.clone())
     }
 
+    pub(in crate::driver) fn tree(self: &Arc<Self>) -> Tree {
+        let mut branches = Vec::new();
+        let mut remaining = VecDeque::from([(self.clone(), None)]);
+        while let Some((node, parent)) = remaining.pop_front() {
+            let at = node.runtime.now();
+            let locked = node.lock();
+            let here = branches.len();
+            remaining.extend(
+                locked
+                    .nested
+                    .iter()
+                    .map(|(_, nested)| (nested.node.clone(), Some((here, nested.id)))),
+            );
+            let roster = locked.machine.roster();
+            branches.push(Branch {
+                path: locked.audience.path.clone(),
+                kind: locked.machine.kind(),
+                state: locked.machine.state(),
+                at,
+                counts: roster.counts(),
+                troubled: roster.troubled(),
+                units: roster.health(),
+                parent,
+            });
+        }
+        Tree { branches }
+    }
+
     /// Runs this owner as the run that `cx` belongs to, and returns how it ended.
     pub(in crate::driver) async fn run_beneath(self: &Arc<Self>, cx: &Context) -> RunResult {
         let _nesting = self.nest(cx)?;
-        if !cx.is_cancelled() {
-            // A refusal means that a stop came first, and the wait below reports on it.
-            let _ = self.update(|locked, now| locked.machine.start(now));
+        // If a stop came first, the wait below reports on it.
+        if !cx.is_cancelled() && self.start().is_ok() && self.ready().await.is_ok() {
+            cx.ready();
         }
         self.wait_for(|locked| locked.done.then(|| locked.machine.result()))
             .await
@@ -132,7 +168,16 @@ impl Node {
             }
         })?;
 
-        let key = parent.lock().nested.insert(self.clone());
+        let (id, name) = (cx.cell().id, &cx.cell().name);
+        let mut locked = parent.lock();
+        let key = locked.nested.insert(Nested {
+            node: self.clone(),
+            id,
+            name: name.clone(),
+        });
+        let audience = locked.audience.clone();
+        drop(locked);
+        self.add_listeners(audience.listeners(), Some(audience.path.join(name)));
         link.adopt(self.clone(), key);
         if parent.is_draining() {
             drain(parent, vec![self.clone()]);

@@ -16,7 +16,10 @@ pub(crate) use sleep::{Alarm, yield_now};
 pub(crate) use task::Job;
 pub use task::Task;
 
+use crate::machines::reports::Event;
 use crate::values::Instant;
+
+pub(super) type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
 /// Starts tasks on an executor.
 ///
@@ -52,6 +55,7 @@ pub struct Runtime {
     spawner: Arc<dyn Spawner>,
     clock: Arc<dyn Clock>,
     next_seed: Arc<AtomicU64>,
+    pub(super) observer: Option<Observer>,
 }
 
 impl Runtime {
@@ -60,6 +64,7 @@ impl Runtime {
         Self {
             spawner: Arc::new(spawner),
             clock: Arc::new(clock),
+            observer: None,
             next_seed: Arc::new(AtomicU64::new(RandomState::new().hash_one(()))),
         }
     }
@@ -68,6 +73,14 @@ impl Runtime {
     #[must_use]
     pub fn with_seed(mut self, seed: u64) -> Self {
         self.next_seed = Arc::new(AtomicU64::new(fastrand::Rng::with_seed(seed).u64(..)));
+        self
+    }
+
+    /// Calls `observer` with each event of every supervisor and controller that is built from the
+    /// result, as [`Monitor::observe`](crate::Monitor::observe) does for one tree.
+    #[must_use]
+    pub fn with_observer(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.observer = Some(Arc::new(observer));
         self
     }
 

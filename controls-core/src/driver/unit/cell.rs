@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use crate::driver::node::Node;
 use crate::driver::sync::{AtomicU8, AtomicU64, Mutex};
 use crate::machines::Order;
-use crate::values::{BoxError, Name, StopKind, StopReason, UnitId};
+use crate::values::{BoxError, Instant, Name, StopKind, StopReason, UnitId};
 
 const REASON: u8 = 0b111;
 const FOR_GOOD: u8 = 1 << 3;
@@ -79,6 +79,7 @@ pub(super) struct Others {
     /// How many links keep the scope from counting as ended.
     pub(super) links: usize,
     pub(super) nested: Slab<Arc<Node>>,
+    pub(super) heartbeat: Instant,
 }
 
 impl Cell {
@@ -200,6 +201,14 @@ impl Cell {
         };
         self.steer_nested();
         wakers.into_iter().for_each(Waker::wake);
+    }
+
+    pub(in crate::driver) fn last_heartbeat(&self) -> Instant {
+        self.watchers
+            .lock()
+            .others
+            .as_ref()
+            .map_or(Instant::ORIGIN, |others| others.heartbeat)
     }
 
     /// The owners that run beneath this unit.

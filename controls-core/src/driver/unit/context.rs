@@ -8,10 +8,13 @@ use std::time::Duration;
 use event_listener::EventListener;
 
 use super::cell::Scope;
-use super::{Cell, Link, Waiter};
+use super::{Cell, Link, RunGuard, Waiter};
+use crate::driver::node::Payload;
 use crate::driver::runtime::{Runtime, Sleep};
+use crate::machines::Roster;
 use crate::machines::reports::Cause;
-use crate::values::{Instant, StopReason};
+use crate::policy::ReadyOn;
+use crate::values::{Instant, Name, StopReason};
 
 /// A run's view of its supervision: when to stop, and what time it is.
 ///
@@ -107,6 +110,51 @@ impl Context {
     /// Waits on the runtime's clock. A cancel does not cut it short.
     pub fn sleep(&self, duration: Duration) -> Sleep {
         self.runtime().sleep(duration)
+    }
+
+    /// Says that a unit marked `notifies_ready` is ready. For any other unit it has no effect.
+    pub fn ready(&self) {
+        self.report(|roster, now| roster.became_ready(self.cell.id, ReadyOn::Notice, now));
+    }
+
+    /// Says that the service is making progress, for its
+    /// [`heartbeat_timeout`](crate::Service::heartbeat_timeout). It takes no lock that units share.
+    pub fn heartbeat(&self) {
+        let now = self.runtime().now();
+        if self.is_current() {
+            self.cell
+                .watchers
+                .lock()
+                .others
+                .get_or_insert_default()
+                .heartbeat = now;
+        }
+    }
+
+    /// Says in a few words what this run is doing, for status snapshots and events.
+    pub fn set_detail(&self, text: impl Into<Name>) {
+        let text = text.into();
+        self.report(|roster, now| roster.set_detail(self.cell.id, text, now));
+    }
+
+    /// Keeps this run from counting as ended until the guard is dropped, for work that the run's
+    /// future cannot take with it, such as a thread. `None` if the run has ended.
+    ///
+    /// No restart begins while a guard is out. If one is still out at the deadline of a stop, the
+    /// unit is abandoned.
+    pub fn hold(&self) -> Option<RunGuard> {
+        self.link().map(RunGuard)
+    }
+
+    fn is_current(&self) -> bool {
+        self.cell.scope() == (self.scope, None)
+    }
+
+    /// A context that has outlived its run must not speak for the next one.
+    fn report(&self, input: impl FnOnce(&mut Roster<Payload>, Instant)) {
+        self.cell
+            .node
+            .report(|roster, now| self.is_current().then(|| input(roster, now)));
     }
 
     /// Stops the whole tree. Its root is `Stopping` when this returns.

@@ -8,7 +8,7 @@ use std::task::{self, Poll, ready};
 use tracing::Span;
 
 use super::work::Body;
-use super::{Cell, Context};
+use super::{Cell, Context, Probing};
 use crate::driver::BoxFuture;
 use crate::driver::catch::catch;
 use crate::driver::runtime::{Alarm, yield_now};
@@ -32,6 +32,8 @@ pub(super) struct Progress {
     pub(super) stage: Stage,
     pub(super) run: Run,
     pub(super) role: Role,
+    /// `Ok` from the run means "started".
+    pub(super) is_setup: bool,
     /// There is a hook, and there has been a run since it last ran.
     pub(super) hook_owed: bool,
     /// Something was dropped unfinished, and the machine has not been told.
@@ -54,6 +56,8 @@ pub(super) enum Stage {
 pub(super) enum Run {
     Due,
     UnderWay,
+    /// A setup has returned `Ok`, and its context lasts until the service is stopped.
+    SetUp,
     Over,
 }
 
@@ -62,6 +66,7 @@ pub(super) enum Run {
 pub(in crate::driver) struct Extras {
     pub(in crate::driver) on_stop: Option<Hook>,
     pub(in crate::driver) valid_error: Option<Predicate>,
+    pub(in crate::driver) probing: Option<Box<Probing>>,
     pub(super) hook: Option<BoxFuture<RunResult>>,
     pub(super) span: Option<Span>,
     alarm: Alarm,
@@ -82,6 +87,7 @@ impl Life {
                 stage,
                 run,
                 role,
+                is_setup: false,
                 hook_owed: false,
                 aborted: false,
                 seen_cancel: false,
@@ -92,6 +98,15 @@ impl Life {
 
     pub(in crate::driver) fn extras(&mut self) -> &mut Extras {
         self.progress.extras.get_or_insert_default()
+    }
+
+    pub(in crate::driver) fn mark_as_setup(&mut self) {
+        self.progress.is_setup = true;
+    }
+
+    /// For cleanup of something that exists whether or not the unit ever runs.
+    pub(in crate::driver) fn owe_hook(&mut self) {
+        self.progress.hook_owed = true;
     }
 
     #[inline]
@@ -246,13 +261,10 @@ impl Turn<'_> {
 
     fn drop_closure(&mut self) {
         self.clean_up(|turn| turn.body.as_mut().drop_closure());
-        if let Some(predicate) = self
-            .progress
-            .extras
-            .as_mut()
-            .and_then(|extras| extras.valid_error.take())
-        {
+        if let Some(extras) = &mut self.progress.extras {
+            let (predicate, probing) = (extras.valid_error.take(), extras.probing.take());
             self.clean_up(|_| drop(predicate));
+            self.clean_up(|_| drop(probing));
         }
     }
 

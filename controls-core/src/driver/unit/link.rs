@@ -12,6 +12,16 @@ pub(in crate::driver) struct Link {
     listed: OnceLock<(usize, usize)>,
 }
 
+/// Keeps a run from counting as ended, from [`Context::hold`](crate::Context::hold).
+#[must_use = "the run is held only until this is dropped"]
+pub struct RunGuard(pub(super) Link);
+
+impl std::fmt::Debug for RunGuard {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("RunGuard").field(&self.0.cell.name).finish()
+    }
+}
+
 impl Link {
     /// `None` if the scope has closed.
     pub(super) fn new(cell: &Arc<Cell>, scope: Scope) -> Option<Self> {

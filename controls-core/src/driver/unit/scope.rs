@@ -7,7 +7,7 @@ use super::life::{Run, Stage, Turn};
 use crate::driver::catch::catch;
 use crate::driver::log;
 use crate::machines::RunEnd;
-use crate::policy::{Asked, Role};
+use crate::policy::{Asked, ReadyOn, Role};
 use crate::values::{Panic, RunResult};
 
 impl Turn<'_> {
@@ -57,8 +57,23 @@ impl Turn<'_> {
     fn poll_futures(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
         // This is read first, so that even a zero budget lets the run and the hook see their cancel.
         let order = self.cell.order();
-        if self.progress.run != Run::Over {
+        if matches!(self.progress.run, Run::Due | Run::UnderWay) {
             self.poll_run(cx);
+        }
+        // What a setup left in the background is awaited, and not dropped.
+        if self.progress.run == Run::SetUp && order.cancel.is_some() && !self.cell.has_links() {
+            self.progress.run = Run::Over;
+        }
+        if let Some(probing) = self
+            .progress
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.probing.as_mut())
+        {
+            match self.progress.run {
+                Run::Over => probing.pause(),
+                _ => probing.poll(self.cell, cx),
+            }
         }
         if order.cancel.is_some() {
             self.poll_hook(cx);
@@ -99,15 +114,24 @@ impl Turn<'_> {
             self.body.as_mut().poll_run(cx)
         });
         match polled {
+            Ok(Poll::Ready(Ok(()))) if self.progress.is_setup => {
+                self.drop_run();
+                self.progress.run = Run::SetUp;
+                self.became_ready(ReadyOn::Setup);
+            }
             Ok(Poll::Ready(result)) => self.finish_run(Ok(result)),
             Err(panic) => self.finish_run(Err(panic)),
             Ok(Poll::Pending) if is_first_poll && self.progress.role == Role::Service => {
-                self.cell
-                    .node
-                    .report(|roster, now| roster.became_ready(self.cell.id, now));
+                self.became_ready(ReadyOn::Run);
             }
             Ok(Poll::Pending) => {}
         }
+    }
+
+    fn became_ready(&self, sign: ReadyOn) {
+        self.cell
+            .node
+            .report(|roster, now| roster.became_ready(self.cell.id, sign, now));
     }
 
     #[inline]

@@ -1,36 +1,23 @@
-//! The controller's machine: a fixed set of services that stop in order.
+//! The controller's machine: a fixed set of services that start and stop in order.
 
+mod dependencies;
+mod registration;
+mod settings;
 mod shutdown;
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
+use dependencies::{Command, Dependencies};
+pub use registration::Dependency;
+pub use settings::{ControllerSettings, StopOrder};
 use shutdown::Shutdown;
 
 use super::Owner;
 use super::effect::{Effect, Notice};
+use super::health::CheckMachine;
 use super::reports::{Cause, Failure, Outcome, UnitStop};
-use super::roster::{BATCH, Refused, Roster};
-use crate::policy::{DEFAULT_SHUTDOWN_TIMEOUT, Rules};
+use super::roster::{BATCH, Roster};
 use crate::values::{Error, Instant, Name, State, StopReason, UnitId};
-
-/// The settings of a controller.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ControllerSettings {
-    /// The time that all services together get to stop.
-    pub shutdown_timeout: Duration,
-    /// Whether a service's terminal failure begins the shutdown.
-    pub stop_on_failure: bool,
-}
-
-impl Default for ControllerSettings {
-    fn default() -> Self {
-        Self {
-            shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
-            stop_on_failure: false,
-        }
-    }
-}
 
 /// All that a controller decides. See the [module](super) for how to drive it.
 #[derive(Debug)]
@@ -40,10 +27,18 @@ pub struct ControllerMachine<P> {
     state: State,
     /// In registration order. No service is ever removed, so a slot is also an index here.
     services: Vec<UnitId>,
-    launched: usize,
+    dependencies: Dependencies,
+    /// How many more services may be looked at before the rest must wait for a `tick`.
+    credit: usize,
+    checks: Vec<CheckMachine>,
+    check_names: BTreeSet<Name>,
+    start_deadline: Instant,
+    /// Whether all services became ready, once that is known.
+    startup: Option<Result<(), Error>>,
+    stop_when_pointless: bool,
     failures: Vec<Failure>,
     /// How each service ended, kept until its turn in the shutdown has come.
-    ended: Vec<Option<UnitStop>>,
+    stops: Vec<Option<UnitStop>>,
     panicked: bool,
     shutdown: Option<Shutdown>,
     outcome: Option<Outcome>,
@@ -54,80 +49,80 @@ impl<P: Default> ControllerMachine<P> {
     pub fn new(seed: u64, settings: ControllerSettings) -> Self {
         let mut roster = Roster::new(seed, settings.shutdown_timeout);
         roster.gate_restarts();
+        roster.watch_units();
         Self {
             roster,
             settings,
             state: State::New,
             services: Vec::new(),
-            launched: 0,
+            dependencies: Dependencies::default(),
+            credit: BATCH,
+            checks: Vec::new(),
+            check_names: BTreeSet::new(),
+            start_deadline: Instant::NEVER,
+            startup: None,
+            stop_when_pointless: false,
             failures: Vec::new(),
-            ended: Vec::new(),
+            stops: Vec::new(),
             panicked: false,
             shutdown: None,
             outcome: None,
         }
     }
 
-    /// Adds a service.
-    ///
-    /// # Errors
-    ///
-    /// The name or the rules are invalid, the name is in use, or the controller is not `New`.
-    pub fn register(
-        &mut self,
-        name: Name,
-        rules: &Rules,
-        payload: P,
-        now: Instant,
-    ) -> Result<UnitId, Refused<P>> {
-        let id = match self.state {
-            State::New => self.roster.add(name, rules, payload, now)?,
-            State::Running => {
-                return Err(Refused {
-                    error: Error::AlreadyStarted,
-                    payload,
-                });
-            }
-            State::Stopping | State::Stopped => {
-                return Err(Refused {
-                    error: Error::Stopped,
-                    payload,
-                });
-            }
-        };
-        self.services.push(id);
-        self.ended.push(None);
-        Ok(id)
+    /// The settings that it was given.
+    pub fn settings(&self) -> &ControllerSettings {
+        &self.settings
     }
 
-    /// Lets [`tick`](Owner::tick) launch the services.
+    /// The health checks, in registration order.
+    pub fn checks(&mut self) -> &mut [CheckMachine] {
+        &mut self.checks
+    }
+
+    /// Launches each service as soon as those that it needs are ready.
     ///
     /// # Errors
     ///
     /// [`Error::Stopped`] once the controller has been stopped.
-    pub fn start(&mut self) -> Result<(), Error> {
-        if self.state >= State::Stopping {
-            return Err(Error::Stopped);
+    pub fn start(&mut self, now: Instant) -> Result<(), Error> {
+        match self.state {
+            State::New => {
+                (self.state, self.start_deadline) =
+                    (State::Running, now + self.settings.start_timeout)
+            }
+            State::Running => {}
+            State::Stopping | State::Stopped => return Err(Error::Stopped),
         }
-        self.state = State::Running;
         Ok(())
     }
 
-    /// Begins the shutdown, which ends by `limit` at the latest. A later call keeps the first cause,
-    /// and can only bring the end forward.
-    pub fn stop(&mut self, cause: Cause, reason: StopReason, limit: Instant, now: Instant) {
-        if let Some(shutdown) = &mut self.shutdown {
-            return shutdown.cap(limit);
+    /// From now on, begins the shutdown when a service has failed for good before all were ready, or
+    /// when every service has ended.
+    pub fn stop_when_pointless(&mut self) {
+        self.stop_when_pointless = true;
+    }
+
+    /// Stops a service's run and starts another, or ends its backoff. No restart is spent, and its
+    /// bound dependants stop first.
+    ///
+    /// # Errors
+    ///
+    /// There is no such service, it cannot run again, or the controller has been stopped.
+    pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        if self.state >= State::Stopping {
+            return Err(Error::Stopped);
         }
-        self.state = if self.state == State::New {
-            State::Stopped
-        } else {
-            State::Stopping
-        };
-        self.roster.begin_draining();
-        self.roster.close();
-        let end = limit.min(now + self.settings.shutdown_timeout);
-        self.shutdown = Some(Shutdown::new(cause, reason, end, self.services.len()));
+        if let Some(id) = self.roster.prepare_restart(name, now)? {
+            self.dependencies.request_restart(id.slot as usize);
+        }
+        Ok(())
+    }
+
+    /// `Ok` once every service has been ready at one time, or the reason why that will not happen.
+    #[inline]
+    pub fn startup(&self) -> Option<&Result<(), Error>> {
+        self.startup.as_ref()
     }
 
     /// How the controller's life went, once every service has ended or been abandoned.
@@ -135,35 +130,110 @@ impl<P: Default> ControllerMachine<P> {
         self.outcome.as_ref()
     }
 
+    fn name(&self, service: usize) -> Name {
+        self.roster
+            .unit(self.services[service])
+            .map(|unit| unit.name.clone())
+            .unwrap_or_default()
+    }
+
     fn react(&mut self, now: Instant) {
-        while let Some(notice) = self.roster.pop_notice() {
-            match notice {
-                Notice::WantsStart(id) => self.roster.start(id, now),
-                Notice::Failed { failure, fatal } => self.failed(failure, fatal, now),
-                Notice::Settled(stop) => {
-                    self.panicked |= stop.fatal;
-                    let index = stop.id.slot as usize;
-                    self.ended[index] = Some(stop);
-                    self.advance_shutdown(now);
-                }
-                Notice::Returned(_) => {}
+        loop {
+            while let Some(notice) = self.roster.pop_notice() {
+                self.take_notice(notice, now);
+            }
+            if self.state == State::Running {
+                self.watch_startup(now);
+            }
+            if !self.command_next(now) {
+                return;
             }
         }
     }
 
-    fn failed(&mut self, failure: Failure, fatal: bool, now: Instant) {
-        if fatal || self.settings.stop_on_failure {
-            let cause = if fatal { Cause::Panic } else { Cause::Failure };
-            self.stop(
-                cause(failure.name.clone()),
-                StopReason::Shutdown,
-                Instant::NEVER,
-                now,
-            );
+    fn take_notice(&mut self, notice: Notice, now: Instant) {
+        match notice {
+            Notice::Changed(id) => {
+                let Some(standing) = self.roster.unit(id).map(super::unit::Unit::standing) else {
+                    return;
+                };
+                self.dependencies.observe(id.slot as usize, standing);
+                if standing.finished {
+                    self.service_ended(id);
+                }
+            }
+            Notice::Failed { failure, fatal } => {
+                self.service_ended(failure.id);
+                if fatal || self.settings.stop_on_failure {
+                    let cause = if fatal { Cause::Panic } else { Cause::Failure };
+                    self.trigger(cause(failure.name.clone()), now);
+                }
+                self.panicked |= fatal;
+                self.failures.push(failure.clone());
+                self.roster.push_effect(Effect::Failed(failure));
+            }
+            Notice::Settled(stop) => {
+                self.panicked |= stop.fatal;
+                let service = stop.id.slot as usize;
+                self.stops[service] = Some(stop);
+                self.service_settled(service, now);
+            }
+            Notice::WantsStart(_) | Notice::Returned(_) => {}
         }
-        self.panicked |= fatal;
-        self.failures.push(failure.clone());
-        self.roster.push_effect(Effect::Failed(failure));
+    }
+
+    fn service_ended(&mut self, id: UnitId) {
+        self.dependencies.end(id.slot as usize);
+        if self.startup.is_none() {
+            self.startup = Some(Err(Error::StartFailed {
+                name: self.name(id.slot as usize),
+            }));
+        }
+    }
+
+    fn was_ever_ready(&self) -> bool {
+        self.startup == Some(Ok(()))
+    }
+
+    fn watch_startup(&mut self, now: Instant) {
+        if self.startup.is_none() && self.dependencies.all_ready() {
+            (self.startup, self.start_deadline) = (Some(Ok(())), Instant::NEVER);
+        }
+        match self.failures.first() {
+            _ if !self.stop_when_pointless => {}
+            Some(failure) if !self.was_ever_ready() => {
+                self.trigger(Cause::Failure(failure.name.clone()), now)
+            }
+            _ if self.dependencies.all_ended() => self.trigger(Cause::AllEnded, now),
+            _ => {}
+        }
+    }
+
+    /// Looks at one more service. False if there is none, or it must wait for the next `tick`.
+    fn command_next(&mut self, now: Instant) -> bool {
+        if self.state != State::Running || (self.credit == 0 && self.dependencies.has_work()) {
+            return false;
+        }
+        let Some((service, command)) = self.dependencies.next() else {
+            self.credit = BATCH;
+            return false;
+        };
+        self.credit -= 1;
+        let id = self.services[service];
+        match command {
+            Some(Command::Start) => self.roster.start(id, now),
+            Some(Command::Interrupt(reason)) => self.roster.interrupt(id, reason, now),
+            Some(Command::FailFor(lost)) => {
+                let error = format!("it needs {:?}, which has ended for good", self.name(lost));
+                self.roster.condemn(id, error.into(), now);
+            }
+            None => {}
+        }
+        true
+    }
+
+    fn trigger(&mut self, cause: Cause, now: Instant) {
+        self.stop(cause, StopReason::Shutdown, Instant::NEVER, now);
     }
 }
 
@@ -190,20 +260,25 @@ impl<P: Default> Owner<P> for ControllerMachine<P> {
     fn next_deadline(&self) -> Instant {
         let own = match &self.shutdown {
             Some(shutdown) => shutdown.next_deadline(),
-            None if self.state == State::Running && self.launched < self.services.len() => {
-                Instant::ORIGIN
-            }
-            None => Instant::NEVER,
+            None if self.state == State::Running && self.dependencies.has_work() => Instant::ORIGIN,
+            None => self.start_deadline,
         };
         own.min(self.roster.next_deadline())
     }
 
     fn tick(&mut self, now: Instant) {
-        if self.state == State::Running {
-            for &id in self.services[self.launched..].iter().take(BATCH) {
-                self.roster.start(id, now);
-                self.launched += 1;
-            }
+        self.credit = BATCH;
+        self.react(now);
+        if self.state == State::Running && self.start_deadline <= now {
+            let late = self
+                .roster
+                .health()
+                .into_iter()
+                .filter(|service| !service.ready);
+            self.trigger(
+                Cause::StartTimeout(late.map(|service| service.name).collect()),
+                now,
+            );
         }
         self.tick_shutdown(now);
         self.roster.tick(now);

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::values::{Instant, Name, SharedError, StopKind, StopReason, UnitId};
+use crate::values::{Instant, Name, Path, SharedError, StopKind, StopReason, UnitId};
 
 /// One step in a unit's life.
 #[derive(Clone, Debug)]
@@ -8,6 +8,8 @@ use crate::values::{Instant, Name, SharedError, StopKind, StopReason, UnitId};
 pub struct Event {
     /// When it happened, on the runtime's clock.
     pub at: Instant,
+    /// Where the unit's owner is in the tree.
+    pub owner: Path,
     /// The unit's id within its owner.
     pub id: UnitId,
     /// The unit's name.
@@ -16,10 +18,25 @@ pub struct Event {
     pub kind: EventKind,
 }
 
+impl Event {
+    /// A machine does not know where it is in the tree, so its driver fills that in.
+    pub(crate) fn new(at: Instant, id: UnitId, name: Name, kind: EventKind) -> Self {
+        Self {
+            at,
+            owner: Path::default(),
+            id,
+            name,
+            kind,
+        }
+    }
+}
+
 /// What happened to a unit.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum EventKind {
+    /// The unit was attached or registered.
+    Attached,
     /// A run began.
     Started {
         /// Its number, from 1.
@@ -27,6 +44,11 @@ pub enum EventKind {
     },
     /// The run became ready.
     Ready,
+    /// The run said what it is doing.
+    Detail {
+        /// What it said.
+        text: Name,
+    },
     /// The run failed. [`Restarting`](Self::Restarting) or [`Failed`](Self::Failed) follows, unless
     /// the unit is being stopped.
     RunFailed {
@@ -70,4 +92,8 @@ pub enum EventKind {
         /// The time since its cancel, if it had one.
         took: Option<Duration>,
     },
+    /// The child's record was removed, so its name is free.
+    Removed,
+    /// The child's terminal failure found the queue of `failures()` full.
+    ReportDropped,
 }

@@ -1,13 +1,17 @@
 //! What the machines tell an application.
 
 mod event;
+mod health;
 mod outcome;
 mod status;
 mod stop;
+mod tree;
 
 pub use event::{Event, EventKind};
+pub use health::{CheckKind, CheckResult, HealthEntry, HealthReport};
 pub use outcome::{Cause, Outcome};
 pub use status::{ChildStatus, Counts, Failure};
 pub use stop::{StopReport, UnitStop};
+pub use tree::{Branch, Tree, TreeUnit};
 
 pub use super::roster::{Health, Statuses};

@@ -13,6 +13,8 @@ pub enum Cause {
     Requested,
     /// This unit called `request_shutdown`.
     RequestedBy(Name),
+    /// The process got the signal with this number.
+    Signal(i32),
     /// The last handle of the controller was dropped.
     HandlesDropped,
     /// The controller ran as a unit, and that run was cancelled or ended.
@@ -21,12 +23,19 @@ pub enum Cause {
     Panic(Name),
     /// This service failed for good.
     Failure(Name),
+    /// These services were not ready when the start timeout passed.
+    StartTimeout(Vec<Name>),
+    /// Every service had ended.
+    AllEnded,
 }
 
 impl Cause {
     /// Whether somebody wanted the stop, as opposed to something going wrong.
     pub fn was_asked_for(&self) -> bool {
-        !matches!(self, Self::Panic(_) | Self::Failure(_))
+        !matches!(
+            self,
+            Self::Panic(_) | Self::Failure(_) | Self::StartTimeout(_) | Self::AllEnded
+        )
     }
 }
 
@@ -35,6 +44,9 @@ impl fmt::Display for Cause {
         match self {
             Self::Requested => f.write_str("a stop was requested"),
             Self::RequestedBy(name) => write!(f, "{name:?} requested the shutdown"),
+            Self::Signal(number) => write!(f, "signal {number} arrived"),
+            Self::StartTimeout(late) => write!(f, "the start timed out waiting for {late:?}"),
+            Self::AllEnded => f.write_str("every service had ended"),
             Self::HandlesDropped => f.write_str("the last handle was dropped"),
             Self::Parent => f.write_str("its parent stopped it"),
             Self::Panic(name) => write!(f, "{name:?} panicked"),

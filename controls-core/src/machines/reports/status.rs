@@ -24,6 +24,10 @@ pub struct ChildStatus {
     pub last_error: Option<SharedError>,
     /// When its backoff ends, if it is in one.
     pub next_retry: Option<Instant>,
+    /// Whether it has failed for good, is abandoned, or is in a backoff after two failures in a row.
+    pub in_trouble: bool,
+    /// What its latest run last said that it was doing.
+    pub detail: Option<Name>,
 }
 
 /// A unit that failed for good.
@@ -88,6 +92,14 @@ impl Counts {
     #[inline]
     pub(crate) fn leave(&mut self, state: ChildState) {
         self.0[state as usize] -= 1;
+    }
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, more| {
+            Self(std::array::from_fn(|state| sum.0[state] + more.0[state]))
+        })
     }
 }
 

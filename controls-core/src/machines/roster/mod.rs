@@ -16,7 +16,7 @@ use stopping::MassStop;
 use table::Table;
 
 use super::effect::{Effect, Notice};
-use super::reports::{ChildStatus, Counts};
+use super::reports::{ChildStatus, Counts, Event, EventKind};
 use super::unit::{Order, Outbox, Phase, Step, Unit};
 use crate::policy::Rules;
 use crate::values::{ChildState, Error, Instant, Name, UnitId};
@@ -32,6 +32,9 @@ pub struct Roster<P> {
     table: Table<P>,
     outbox: Outbox<P>,
     counts: Counts,
+    troubled: usize,
+    /// The owner is told of every input to a unit.
+    watched: bool,
     /// The units that have neither ended nor been abandoned.
     unsettled: usize,
     /// Stop deadlines, except for the one that a mass stop gives to all.
@@ -59,6 +62,7 @@ struct Entry {
     phase: Phase,
     state: ChildState,
     settled: bool,
+    in_trouble: bool,
     stop_deadline: Instant,
 }
 
@@ -70,6 +74,7 @@ impl Entry {
             phase: unit.phase,
             state: unit.state(),
             settled: unit.is_settled(),
+            in_trouble: unit.in_trouble(),
             stop_deadline,
         }
     }
@@ -89,6 +94,8 @@ impl<P: Default> Roster<P> {
                 gated: false,
             },
             counts: Counts::default(),
+            troubled: 0,
+            watched: false,
             unsettled: 0,
             deadlines: BTreeSet::new(),
             aborts: AbortWatch::default(),
@@ -112,6 +119,16 @@ impl<P: Default> Roster<P> {
     /// How many units are in each state.
     pub fn counts(&self) -> Counts {
         self.counts
+    }
+
+    /// How many units are [in trouble](ChildStatus::in_trouble).
+    pub fn troubled(&self) -> usize {
+        self.troubled
+    }
+
+    /// Whether the unit has a run that is ready.
+    pub fn is_ready(&self, id: UnitId) -> bool {
+        self.unit(id).is_some_and(Unit::is_ready)
     }
 
     /// A unit's name and what the driver keeps for it.
@@ -174,6 +191,10 @@ impl<P: Default> Roster<P> {
         self.outbox.gated = true;
     }
 
+    pub(super) fn watch_units(&mut self) {
+        self.watched = true;
+    }
+
     /// From now on no run starts, and so every failure is terminal.
     pub(super) fn close(&mut self) {
         self.outbox.closed = true;
@@ -213,6 +234,14 @@ impl<P: Default> Roster<P> {
         })?;
         self.counts.enter(ChildState::Pending);
         self.unsettled += 1;
+        if let Some(name) = self
+            .outbox
+            .verbose
+            .then(|| self.unit(id).map(|unit| unit.name.clone()))
+            .flatten()
+        {
+            self.announce(id, &name, EventKind::Attached, now);
+        }
         Ok(id)
     }
 
@@ -228,14 +257,23 @@ impl<P: Default> Roster<P> {
     }
 
     /// Removes the record of a unit that is gone.
-    pub(super) fn remove(&mut self, id: UnitId) {
+    pub(super) fn remove(&mut self, id: UnitId, now: Instant) {
         let Some(unit) = self.table.remove(id) else {
             return;
         };
         self.counts.leave(unit.state());
+        self.troubled -= usize::from(unit.in_trouble());
+        self.announce(id, &unit.name, EventKind::Removed, now);
         self.outbox
             .effects
             .extend(unit.into_leftover().map(Effect::Discard));
+    }
+
+    #[inline]
+    fn announce(&mut self, id: UnitId, name: &Name, kind: EventKind, now: Instant) {
+        if self.outbox.verbose {
+            self.push_effect(Effect::Event(Event::new(now, id, name.clone(), kind)));
+        }
     }
 
     /// Launches a pending unit, or lets one run that has asked to.
@@ -268,6 +306,9 @@ impl<P: Default> Roster<P> {
         if before != after {
             self.update_books(id, before, after, now);
         }
+        if self.watched {
+            self.outbox.notices.push_back(Notice::Changed(id));
+        }
         Some(output)
     }
 
@@ -275,6 +316,8 @@ impl<P: Default> Roster<P> {
     fn update_books(&mut self, id: UnitId, before: Entry, after: Entry, now: Instant) {
         self.counts.leave(before.state);
         self.counts.enter(after.state);
+        self.troubled =
+            self.troubled + usize::from(after.in_trouble) - usize::from(before.in_trouble);
         self.unsettled -= usize::from(after.settled && !before.settled);
 
         if before.phase == Phase::Stopping && !self.deadlines.is_empty() {

@@ -2,8 +2,8 @@
 
 use super::Roster;
 use crate::machines::unit::{Next, Phase, RunEnd, Unit};
-use crate::policy::Budget;
-use crate::values::{BoxError, Instant, UnitId};
+use crate::policy::{Budget, ReadyOn};
+use crate::values::{BoxError, Instant, Name, RunResult, UnitId};
 
 impl<P: Default> Roster<P> {
     /// Asks what a task with no run under way does next. [`Next::Run`] counts as that run's start.
@@ -11,9 +11,20 @@ impl<P: Default> Roster<P> {
         self.change(id, now, Unit::next).unwrap_or(Next::Release)
     }
 
-    /// The current run is ready.
-    pub fn became_ready(&mut self, id: UnitId, now: Instant) {
-        self.change(id, now, Unit::became_ready);
+    /// The current run has given this sign. It is ready if that is the one that its rules wait for.
+    pub fn became_ready(&mut self, id: UnitId, sign: ReadyOn, now: Instant) {
+        self.change(id, now, |unit, step| unit.became_ready(sign, step));
+    }
+
+    /// The current run says what it is doing.
+    pub fn set_detail(&mut self, id: UnitId, text: Name, now: Instant) {
+        self.change(id, now, |unit, step| unit.set_detail(text, step));
+    }
+
+    /// The status probe of a unit with a health threshold has answered.
+    pub fn probed(&mut self, id: UnitId, answer: RunResult, now: Instant) {
+        let budget = self.budget_without_caller();
+        self.change(id, now, |unit, step| unit.probed(answer, budget, step));
     }
 
     /// The current run has ended, and everything in it has been dropped.

@@ -3,7 +3,7 @@
 use super::{BATCH, Roster};
 use crate::machines::unit::{Afterwards, Phase, Step, Unit};
 use crate::policy::Budget;
-use crate::values::{Instant, StopReason, UnitId};
+use crate::values::{BoxError, ChildState, Error, Instant, StopReason, UnitId};
 
 /// A stop of every unit. It holds for all from the moment it begins: a sweep passes it on in
 /// batches, and a unit that is touched before the sweep arrives catches up then.
@@ -45,11 +45,44 @@ impl<P: Default> Roster<P> {
     }
 
     /// Stops a unit and runs it again, at no cost to its restart budget.
-    pub fn interrupt(&mut self, id: UnitId, reason: StopReason, now: Instant) {
+    pub(in crate::machines) fn interrupt(&mut self, id: UnitId, reason: StopReason, now: Instant) {
         let budget = self.budget_without_caller();
         self.change(id, now, |unit, step| {
             unit.stop((reason, Afterwards::RunAgain), budget, now, step)
         });
+    }
+
+    /// The part of a restart by name that both owners share. It ends a backoff, and returns the unit
+    /// if it has a run for the owner to interrupt.
+    pub(in crate::machines) fn prepare_restart(
+        &mut self,
+        name: &str,
+        now: Instant,
+    ) -> Result<Option<UnitId>, Error> {
+        let (id, unit) = self
+            .table
+            .find(name)
+            .ok_or_else(|| Error::UnknownName { name: name.into() })?;
+        let has_ended = matches!(
+            unit.state(),
+            ChildState::Stopped | ChildState::Failed | ChildState::Abandoned
+        );
+        if has_ended || unit.order().for_good {
+            Err(Error::AlreadyEnded { name: name.into() })
+        } else if unit.rules.once || unit.rules.single_use {
+            Err(Error::RestartOnOnce { name: name.into() })
+        } else if unit.phase == Phase::Running {
+            Ok(Some(id))
+        } else {
+            self.change(id, now, Unit::end_backoff);
+            Ok(None)
+        }
+    }
+
+    /// Fails a unit for a reason outside it, and stops it.
+    pub(in crate::machines) fn condemn(&mut self, id: UnitId, error: BoxError, now: Instant) {
+        let budget = self.budget_without_caller();
+        self.change(id, now, |unit, step| unit.condemn(error, budget, step));
     }
 
     /// Stops a unit for good, and marks its record for removal. True if it is gone already.

@@ -84,6 +84,19 @@ pub struct Order {
     pub abort: bool,
 }
 
+/// What other services need to know about one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::machines) struct Standing {
+    pub(in crate::machines) wants_start: bool,
+    /// A run or a hook exists, or is about to.
+    pub(in crate::machines) active: bool,
+    pub(in crate::machines) ready: bool,
+    pub(in crate::machines) stopping: bool,
+    pub(in crate::machines) has_run: bool,
+    /// It has ended for good with no failure.
+    pub(in crate::machines) finished: bool,
+}
+
 /// What the units of one owner share: the owner's mood, and the queues that they fill.
 #[derive(Debug)]
 pub(in crate::machines) struct Outbox<P> {
@@ -125,11 +138,11 @@ impl<P> Step<'_, P> {
     }
 
     pub(super) fn emit(&mut self, name: &Name, kind: EventKind) {
-        self.effect(Effect::Event(Event {
-            at: self.now,
-            id: self.id,
-            name: name.clone(),
+        self.effect(Effect::Event(Event::new(
+            self.now,
+            self.id,
+            name.clone(),
             kind,
-        }));
+        )));
     }
 }

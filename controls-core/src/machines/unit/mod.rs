@@ -16,7 +16,7 @@ mod stopping;
 use std::sync::Arc;
 
 pub use io::{Next, Order, RunEnd};
-pub(super) use io::{Outbox, Step};
+pub(super) use io::{Outbox, Standing, Step};
 pub(super) use stopping::Afterwards;
 
 use super::effect::Leftover;
@@ -86,6 +86,8 @@ pub(super) struct Unit {
 struct History {
     tracker: RestartTracker,
     failures_in_a_row: u32,
+    failed_probes: u32,
+    detail: Option<Name>,
     last_error: Option<SharedError>,
     /// A terminal failure that the owner has not been told of, and whether it was a panic.
     untold: Option<(SharedError, bool)>,
@@ -146,12 +148,47 @@ impl Unit {
                 .as_ref()
                 .and_then(|history| history.last_error.clone()),
             next_retry: (state == ChildState::Backoff).then_some(self.deadline),
+            in_trouble: self.in_trouble(),
+            detail: self
+                .history
+                .as_ref()
+                .and_then(|history| history.detail.clone()),
         }
     }
 
     #[inline]
     pub(super) fn is_ready(&self) -> bool {
         self.phase == Phase::Running && self.ready
+    }
+
+    #[inline]
+    pub(super) fn in_trouble(&self) -> bool {
+        match self.state() {
+            ChildState::Failed | ChildState::Abandoned => true,
+            ChildState::Backoff => self
+                .history
+                .as_ref()
+                .is_some_and(|history| history.failures_in_a_row >= 2),
+            _ => false,
+        }
+    }
+
+    pub(super) fn standing(&self) -> Standing {
+        let stopping = matches!(self.phase, Phase::Stopping | Phase::Aborted);
+        Standing {
+            wants_start: self.phase == Phase::Pending || self.permit == Permit::Asked,
+            active: stopping || self.phase == Phase::Running || self.permit == Permit::Granted,
+            ready: self.is_ready(),
+            stopping,
+            has_run: self.has_run,
+            finished: self.fate == Some(Fate::Finished),
+        }
+    }
+
+    pub(super) fn set_detail(&mut self, text: Name, step: &mut Step<'_, impl Sized>) {
+        if self.history().detail.replace(text.clone()).as_ref() != Some(&text) {
+            self.trace(step, || EventKind::Detail { text });
+        }
     }
 
     /// Whether nobody need wait for this unit.
@@ -194,7 +231,7 @@ impl Unit {
 
     /// Emits a routine event, if anybody listens.
     #[inline]
-    fn trace(&self, step: &mut Step<'_, impl Sized>, kind: impl FnOnce() -> EventKind) {
+    pub(super) fn trace(&self, step: &mut Step<'_, impl Sized>, kind: impl FnOnce() -> EventKind) {
         if step.outbox.verbose {
             self.report(step, kind());
         }

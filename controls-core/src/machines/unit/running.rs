@@ -1,9 +1,9 @@
 //! A unit's runs: starting one, judging its end, and restarting.
 
-use super::{Fate, Next, Permit, Phase, RunEnd, Step, Unit};
-use crate::machines::effect::{Effect, Notice};
+use super::{Fate, History, Next, Permit, Phase, RunEnd, Step, Unit};
+use crate::machines::effect::{Effect, Leftover, Notice};
 use crate::machines::reports::{EventKind, Failure};
-use crate::policy::{Asked, Ending, Role, Verdict, classify};
+use crate::policy::{Asked, Ending, ReadyOn, Role, Verdict, classify};
 use crate::values::{BoxError, Instant};
 
 impl Unit {
@@ -49,23 +49,34 @@ impl Unit {
         }
     }
 
+    /// Makes the next run due now. False if the unit is not in a backoff.
+    pub(in crate::machines) fn end_backoff<P>(&mut self, step: &mut Step<'_, P>) -> bool {
+        if self.phase == Phase::Backoff && step.now < self.deadline {
+            self.deadline = step.now;
+            self.signal(step);
+        }
+        self.phase == Phase::Backoff
+    }
+
     #[inline]
     fn begin_run<P>(&mut self, step: &mut Step<'_, P>) {
         self.enter(Phase::Running, step.now);
         self.restarts = self.restarts.saturating_add(self.has_run.into());
         self.has_run = true;
         self.permit = Permit::Unasked;
-        self.ready = self.rules.role == Role::Child && !self.rules.reports_ready;
-        self.forget_stop_errors(step);
+        self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
+        if let Some(history) = &mut self.history {
+            history.begin_run(step);
+        }
         self.trace(step, || EventKind::Started {
             attempt: self.restarts.saturating_add(1),
         });
     }
 
-    pub(in crate::machines) fn became_ready<P>(&mut self, step: &mut Step<'_, P>) {
-        if self.phase == Phase::Running && !self.ready {
+    pub(in crate::machines) fn became_ready<P>(&mut self, sign: ReadyOn, step: &mut Step<'_, P>) {
+        if self.phase == Phase::Running && !self.ready && sign == self.rules.ready_on {
             self.ready = true;
-            if self.rules.reports_ready {
+            if sign != ReadyOn::Run {
                 self.since = step.now;
             }
             self.trace(step, || EventKind::Ready);
@@ -109,7 +120,8 @@ impl Unit {
         let (Some(history), Some(policy)) = (&mut self.history, &self.rules.restart) else {
             return;
         };
-        let counts = self.phase == Phase::Running && (self.ready || !self.rules.reports_ready);
+        let counts =
+            self.phase == Phase::Running && (self.ready || self.rules.ready_on == ReadyOn::Run);
         if counts && policy.is_good_run(now - self.since) {
             history.tracker.reset();
             history.failures_in_a_row = 0;
@@ -194,5 +206,17 @@ impl Unit {
             failure,
             fatal: panicked && self.rules.panic_is_fatal(),
         });
+    }
+}
+
+impl History {
+    /// Forgets what belongs to one run, so that a unit which restarts for ever keeps a bounded record.
+    #[inline]
+    fn begin_run<P>(&mut self, step: &mut Step<'_, P>) {
+        self.failed_probes = 0;
+        self.detail = None;
+        if !self.stop_errors.is_empty() {
+            step.discard(Leftover::other(std::mem::take(&mut self.stop_errors)));
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::{Fate, Order, Permit, Phase, Step, Unit};
 use crate::machines::effect::{Effect, Leftover, Notice};
 use crate::machines::reports::{EventKind, UnitStop};
 use crate::policy::{Budget, Role};
-use crate::values::{BoxError, Instant, SharedError, StopKind, StopReason};
+use crate::values::{BoxError, Instant, RunResult, SharedError, StopKind, StopReason};
 
 /// What follows a stop. Of two wishes the greater holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,6 +109,54 @@ impl Unit {
         self.settle(StopKind::Abandoned, step);
         self.enter(Phase::Abandoned, step.now);
         step.effect(Effect::Abandoned(step.id));
+    }
+
+    /// Fails the unit for a reason outside it, and stops it.
+    pub(in crate::machines) fn condemn<P: Default>(
+        &mut self,
+        error: BoxError,
+        budget: Budget,
+        step: &mut Step<'_, P>,
+    ) {
+        if self.fate.is_none() && !self.is_settled() {
+            let error = self.set_last_error(error, step).clone();
+            self.history().untold = Some((error, false));
+            self.fate = Some(Fate::Failed);
+            self.stop(
+                (StopReason::Dependency, Afterwards::End),
+                budget,
+                step.now,
+                step,
+            );
+        }
+    }
+
+    /// Counts the answers of the status probe, and stops the unit when too many in a row are errors.
+    pub(in crate::machines) fn probed<P: Default>(
+        &mut self,
+        answer: RunResult,
+        budget: Budget,
+        step: &mut Step<'_, P>,
+    ) {
+        let Err(error) = answer else {
+            self.history
+                .iter_mut()
+                .for_each(|history| history.failed_probes = 0);
+            return;
+        };
+        self.history().failed_probes += 1;
+        let threshold = self.rules.health_threshold().filter(|_| self.is_ready());
+        if threshold.is_some_and(|(limit, _)| self.history().failed_probes >= limit) {
+            self.stop(
+                (StopReason::Unhealthy, Afterwards::CountFailure),
+                budget,
+                step.now,
+                step,
+            );
+            self.record_failure(error, false, step);
+        } else {
+            step.discard(Leftover::error(error));
+        }
     }
 
     /// The closure is gone and the hook is owed. A child gets it now, and a service at its turn.
@@ -241,17 +289,5 @@ impl Unit {
             history.stop_errors.push(error.clone());
         }
         self.report(step, EventKind::StopError { error, panicked });
-    }
-
-    /// Stop errors belong to one run, so that a unit which restarts for ever keeps a bounded record.
-    #[inline]
-    pub(super) fn forget_stop_errors<P>(&mut self, step: &mut Step<'_, P>) {
-        if let Some(history) = self
-            .history
-            .as_mut()
-            .filter(|history| !history.stop_errors.is_empty())
-        {
-            step.discard(Leftover::other(std::mem::take(&mut history.stop_errors)));
-        }
     }
 }

@@ -1,0 +1,222 @@
+//! Which service may run, given the others. It tells a service only to start or to stop.
+//!
+//! Each service keeps counts of its neighbours' states, so a change costs one step for each edge.
+//! A service is *doomed* while it runs and must not. A doomed service counts as down, which dooms
+//! its bound dependants in turn, and it is stopped only after them: chains stop from the leaves.
+
+use std::collections::VecDeque;
+
+use crate::machines::unit::Standing;
+use crate::values::StopReason;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Edge {
+    pub(super) service: usize,
+    pub(super) bound: bool,
+}
+
+pub(super) enum Command {
+    Start,
+    Interrupt(StopReason),
+    /// The service at this index has ended for good.
+    FailFor(usize),
+}
+
+#[derive(Debug, Default)]
+struct Vertex {
+    needs: Vec<Edge>,
+    dependants: Vec<Edge>,
+    standing: Standing,
+    /// Ready and not doomed.
+    up: bool,
+    needs_down: u32,
+    bound_needs_down: u32,
+    active_bound_dependants: u32,
+    restart_requested: bool,
+    /// A service that it cannot do without has ended for good.
+    lost: Option<usize>,
+    /// The same, of one that it needs only to begin.
+    lost_for_first_run: Option<usize>,
+    told_to_fail: bool,
+    ended: bool,
+    queued: bool,
+}
+
+impl Vertex {
+    fn is_doomed(&self) -> bool {
+        self.standing.active
+            && (self.bound_needs_down > 0 || self.restart_requested || self.lost.is_some())
+    }
+
+    fn command(&mut self) -> Option<Command> {
+        let awaits_first_run = self.standing.wants_start && !self.standing.has_run;
+        if self.active_bound_dependants > 0 || self.ended || self.told_to_fail {
+            None
+        } else if let Some(lost) = self
+            .lost
+            .or(self.lost_for_first_run.filter(|_| awaits_first_run))
+        {
+            self.told_to_fail = true;
+            Some(Command::FailFor(lost))
+        } else if self.is_doomed() && !self.standing.stopping {
+            Some(Command::Interrupt(if self.bound_needs_down > 0 {
+                StopReason::Dependency
+            } else {
+                StopReason::Restart
+            }))
+        } else {
+            let awaited = if self.standing.has_run {
+                self.bound_needs_down
+            } else {
+                self.needs_down
+            };
+            (self.standing.wants_start && awaited == 0).then_some(Command::Start)
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Dependencies {
+    vertices: Vec<Vertex>,
+    /// The services that may have a command waiting.
+    queue: VecDeque<usize>,
+    ready: usize,
+    ended: usize,
+}
+
+impl Dependencies {
+    pub(super) fn add(&mut self, needs: Vec<Edge>) {
+        let service = self.vertices.len();
+        for edge in &needs {
+            self.vertices[edge.service].dependants.push(Edge {
+                service,
+                bound: edge.bound,
+            });
+        }
+        self.vertices.push(Vertex {
+            needs_down: needs.len() as u32,
+            bound_needs_down: needs.iter().filter(|edge| edge.bound).count() as u32,
+            needs,
+            standing: Standing {
+                wants_start: true,
+                ..Standing::default()
+            },
+            ..Vertex::default()
+        });
+        self.enqueue(service);
+    }
+
+    pub(super) fn needs(&self, service: usize) -> &[Edge] {
+        &self.vertices[service].needs
+    }
+
+    pub(super) fn all_ready(&self) -> bool {
+        self.ready == self.vertices.len()
+    }
+
+    pub(super) fn all_ended(&self) -> bool {
+        self.ended == self.vertices.len()
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    pub(super) fn observe(&mut self, service: usize, standing: Standing) {
+        let vertex = &mut self.vertices[service];
+        let before = std::mem::replace(&mut vertex.standing, standing);
+        if before == standing {
+            return;
+        }
+        vertex.restart_requested &= standing.active;
+        self.ready = self.ready + usize::from(standing.ready) - usize::from(before.ready);
+        if before.active != standing.active {
+            self.visit(
+                service,
+                |vertex| &mut vertex.needs,
+                |need, bound| {
+                    step(&mut need.active_bound_dependants, bound, standing.active);
+                },
+            );
+        }
+        self.publish(service);
+        self.enqueue(service);
+    }
+
+    pub(super) fn request_restart(&mut self, service: usize) {
+        self.vertices[service].restart_requested = true;
+        self.enqueue(service);
+    }
+
+    /// The service will never be ready again.
+    pub(super) fn end(&mut self, service: usize) {
+        if !std::mem::replace(&mut self.vertices[service].ended, true) {
+            self.ended += 1;
+            self.visit(
+                service,
+                |vertex| &mut vertex.dependants,
+                |dependant, bound| {
+                    let lost = if bound {
+                        &mut dependant.lost
+                    } else {
+                        &mut dependant.lost_for_first_run
+                    };
+                    lost.get_or_insert(service);
+                },
+            );
+        }
+    }
+
+    /// The next service in the queue, and what it must be told, if anything.
+    pub(super) fn next(&mut self) -> Option<(usize, Option<Command>)> {
+        let service = self.queue.pop_front()?;
+        self.vertices[service].queued = false;
+        self.publish(service);
+
+        Some((service, self.vertices[service].command()))
+    }
+
+    /// Tells the dependants if the service has come up or gone down.
+    fn publish(&mut self, service: usize) {
+        let vertex = &mut self.vertices[service];
+        let up = vertex.standing.ready && !vertex.is_doomed();
+        if std::mem::replace(&mut vertex.up, up) != up {
+            self.visit(
+                service,
+                |vertex| &mut vertex.dependants,
+                |dependant, bound| {
+                    step(&mut dependant.needs_down, true, !up);
+                    step(&mut dependant.bound_needs_down, bound, !up);
+                },
+            );
+        }
+    }
+
+    fn visit(
+        &mut self,
+        service: usize,
+        edges: fn(&mut Vertex) -> &mut Vec<Edge>,
+        change: impl Fn(&mut Vertex, bool),
+    ) {
+        let taken = std::mem::take(edges(&mut self.vertices[service]));
+        for edge in &taken {
+            change(&mut self.vertices[edge.service], edge.bound);
+            self.enqueue(edge.service);
+        }
+        *edges(&mut self.vertices[service]) = taken;
+    }
+
+    fn enqueue(&mut self, service: usize) {
+        if !std::mem::replace(&mut self.vertices[service].queued, true) {
+            self.queue.push_back(service);
+        }
+    }
+}
+
+fn step(count: &mut u32, applies: bool, upwards: bool) {
+    match (applies, upwards) {
+        (true, true) => *count += 1,
+        (true, false) => *count -= 1,
+        (false, _) => {}
+    }
+}

@@ -1,0 +1,100 @@
+//! What a controller is given before it starts.
+
+use super::ControllerMachine;
+use super::dependencies::Edge;
+use crate::machines::Refused;
+use crate::machines::health::{CheckMachine, CheckSettings};
+use crate::policy::Rules;
+use crate::values::{Error, Instant, Name, State, UnitId};
+
+/// A service that another one needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dependency {
+    /// The service that is needed.
+    pub name: Name,
+    /// The dependant runs only while this is ready. Otherwise only its first run waits.
+    pub bound: bool,
+}
+
+impl<P: Default> ControllerMachine<P> {
+    /// Adds a service.
+    ///
+    /// # Errors
+    ///
+    /// The name or the rules are invalid, the name is in use, a dependency has not been registered,
+    /// or the controller is not `New`.
+    pub fn register(
+        &mut self,
+        name: Name,
+        rules: &Rules,
+        needs: &[Dependency],
+        payload: P,
+        now: Instant,
+    ) -> Result<UnitId, Refused<P>> {
+        let edges = self.admit(&name).and_then(|()| {
+            needs
+                .iter()
+                .map(|need| self.edge(&name, rules, need))
+                .collect()
+        });
+        let edges = match edges {
+            Ok(edges) => edges,
+            Err(error) => return Err(Refused { error, payload }),
+        };
+        let id = self.roster.add(name, rules, payload, now)?;
+        self.dependencies.add(edges);
+        self.services.push(id);
+        self.stops.push(None);
+        Ok(id)
+    }
+
+    /// Adds a health check after those in [`checks`](Self::checks).
+    ///
+    /// # Errors
+    ///
+    /// The name is invalid or in use, the interval is zero, or the controller is not `New`.
+    pub fn register_check(&mut self, name: Name, settings: CheckSettings) -> Result<(), Error> {
+        self.admit(&name)?;
+        if self.roster.find(&name).is_some() {
+            return Err(Error::NameInUse { name });
+        }
+        if settings.every.is_some_and(|interval| interval.is_zero()) {
+            return Err(Error::InvalidPolicy {
+                name,
+                rule: "the interval of a check must be longer than zero",
+            });
+        }
+        self.check_names.insert(name.clone());
+        self.checks.push(CheckMachine::new(name, settings));
+        Ok(())
+    }
+
+    fn admit(&self, name: &Name) -> Result<(), Error> {
+        match self.state {
+            State::New => name.validate()?,
+            State::Running => return Err(Error::AlreadyStarted),
+            State::Stopping | State::Stopped => return Err(Error::Stopped),
+        }
+        if self.check_names.contains(name) {
+            Err(Error::NameInUse { name: name.clone() })
+        } else {
+            Ok(())
+        }
+    }
+
+    fn edge(&self, name: &Name, rules: &Rules, need: &Dependency) -> Result<Edge, Error> {
+        need.name.validate()?;
+        if need.bound && rules.once {
+            return Err(Error::RestartOnOnce { name: name.clone() });
+        }
+        let unknown = || Error::UnknownDependency {
+            name: name.clone(),
+            dependency: need.name.clone(),
+        };
+        let id = self.roster.find(&need.name).ok_or_else(unknown)?;
+        Ok(Edge {
+            service: id.slot as usize,
+            bound: need.bound,
+        })
+    }
+}

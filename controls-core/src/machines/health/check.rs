@@ -1,0 +1,133 @@
+use std::time::Duration;
+
+use super::Question;
+use crate::machines::reports::{CheckKind, CheckResult};
+use crate::values::{Instant, Name};
+
+/// When a health check runs, and where it counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CheckSettings {
+    /// With `None`, it runs when a report asks.
+    pub every: Option<Duration>,
+    /// With `None`, the default.
+    pub timeout: Option<Duration>,
+    /// Which reports it appears in.
+    pub kind: CheckKind,
+}
+
+impl CheckSettings {
+    /// The time that one run gets. On demand it must fit in the second that a Kubernetes probe waits.
+    fn timeout(&self) -> Duration {
+        let default = if self.every.is_some() {
+            Duration::from_secs(5)
+        } else {
+            Duration::from_millis(800)
+        };
+        self.timeout.unwrap_or(default)
+    }
+}
+
+/// A claim on the result of one run of a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    run: u64,
+    /// When that run times out.
+    pub deadline: Instant,
+}
+
+/// The runs and the latest result of one health check. Its runs never overlap.
+#[derive(Debug)]
+pub struct CheckMachine {
+    name: Name,
+    settings: CheckSettings,
+    under_way: Option<Ticket>,
+    finished: u64,
+    latest: Option<CheckResult>,
+    /// When the latest result came, or else when the first run began.
+    heard_at: Option<Instant>,
+}
+
+impl CheckMachine {
+    pub(in crate::machines) fn new(name: Name, settings: CheckSettings) -> Self {
+        Self {
+            name,
+            settings,
+            under_way: None,
+            finished: 0,
+            latest: None,
+            heard_at: None,
+        }
+    }
+
+    /// The check's name.
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    /// The check's settings.
+    pub fn settings(&self) -> CheckSettings {
+        self.settings
+    }
+
+    /// Joins the run under way, or begins one.
+    pub fn join(&mut self, now: Instant) -> Ticket {
+        self.heard_at.get_or_insert(now);
+        *self.under_way.get_or_insert(Ticket {
+            run: self.finished,
+            deadline: now + self.settings.timeout(),
+        })
+    }
+
+    /// Ends the run under way. `None`, or a result that comes late, is a time-out.
+    pub fn finish(&mut self, result: Option<CheckResult>, now: Instant) {
+        let Some(ticket) = self.under_way.take() else {
+            return;
+        };
+        self.latest = Some(
+            result
+                .filter(|_| now <= ticket.deadline)
+                .unwrap_or_else(|| self.timed_out()),
+        );
+        self.heard_at = Some(now);
+        self.finished += 1;
+    }
+
+    /// Whether the ticket's run has ended.
+    pub fn has_finished(&self, ticket: Ticket) -> bool {
+        self.finished > ticket.run
+    }
+
+    /// The entry of an on-demand check, once the ticket's run has ended or timed out.
+    pub fn redeem(&self, ticket: Ticket) -> CheckResult {
+        self.latest
+            .clone()
+            .filter(|_| self.has_finished(ticket))
+            .unwrap_or_else(|| self.timed_out())
+    }
+
+    /// The entry of a periodic check. `None` for one that runs on demand.
+    pub fn periodic_answer(&self, question: Question, now: Instant) -> Option<CheckResult> {
+        let limit = self
+            .settings
+            .every?
+            .saturating_mul(3)
+            .saturating_add(self.settings.timeout());
+        let age = now - self.heard_at.unwrap_or(now);
+        Some(match &self.latest {
+            _ if age > limit => {
+                CheckResult::unhealthy(format_args!("stale: no result for {age:.1?}"))
+            }
+            Some(result) => result.clone(),
+            None if question == Question::Readiness => CheckResult::unhealthy("no result yet"),
+            None => CheckResult::healthy(),
+        })
+    }
+
+    fn timed_out(&self) -> CheckResult {
+        CheckResult::unhealthy(format_args!(
+            "timed out after {:?}",
+            self.settings.timeout()
+        ))
+    }
+}

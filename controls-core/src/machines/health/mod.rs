@@ -1,0 +1,82 @@
+//! What a health report says, from the state of each service and the results of each check.
+
+mod check;
+
+pub use check::{CheckMachine, CheckSettings, Ticket};
+
+use super::reports::{CheckKind, CheckResult, ChildStatus, Counts, HealthEntry, HealthReport};
+use crate::values::{ChildState, HealthStatus, State};
+
+/// The three questions that a report can answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    /// Is anything wrong?
+    Status,
+    /// Should the process be left running?
+    Liveness,
+    /// Should the process get traffic?
+    Readiness,
+}
+
+impl Question {
+    /// Whether a check of this kind is part of the answer.
+    pub fn includes(self, kind: CheckKind) -> bool {
+        !matches!(
+            (self, kind),
+            (Self::Liveness, CheckKind::Readiness) | (Self::Readiness, CheckKind::Liveness)
+        )
+    }
+
+    /// The answer for something that is not serving, and that restarting the process would not help.
+    fn not_serving(self, why: impl std::fmt::Display) -> CheckResult {
+        match self {
+            Self::Liveness => CheckResult::healthy(),
+            Self::Status | Self::Readiness => CheckResult::unhealthy(why),
+        }
+    }
+
+    /// The answer for every entry once the shutdown has begun.
+    pub fn while_closing(self) -> CheckResult {
+        self.not_serving("the shutdown has begun")
+    }
+
+    /// The answer for a service that is not up. `None` means that its probes speak for it.
+    pub fn about_service(self, service: &ChildStatus) -> Option<CheckResult> {
+        let why = || match &service.last_error {
+            Some(error) => format!("{}: {error}", service.state),
+            None => service.state.to_string(),
+        };
+        match service.state {
+            ChildState::Running if service.ready => None,
+            ChildState::Running => Some(self.not_serving("starting")),
+            ChildState::Failed | ChildState::Abandoned => Some(CheckResult::unhealthy(why())),
+            _ => Some(self.not_serving(why())),
+        }
+    }
+
+    /// Sums up the entries.
+    pub fn report(self, state: State, entries: Vec<HealthEntry>) -> HealthReport {
+        let in_service = self == Self::Liveness || state == State::Running;
+        let overall_healthy = in_service
+            && entries
+                .iter()
+                .all(|entry| entry.status != HealthStatus::Error);
+        HealthReport {
+            overall_healthy,
+            state,
+            services: entries,
+        }
+    }
+}
+
+/// A supervisor's health check, from its counts and the number of its children in trouble.
+pub fn judge_children(counts: Counts, troubled: usize) -> CheckResult {
+    let failed = counts.of(ChildState::Failed);
+    match troubled - failed - counts.of(ChildState::Abandoned) {
+        0 if failed == 0 => CheckResult::healthy(),
+        failing => CheckResult::degraded(format_args!(
+            "{failed} failed and {failing} failing repeatedly, of {} children",
+            counts.total()
+        )),
+    }
+}

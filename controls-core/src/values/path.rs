@@ -1,0 +1,62 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::Name;
+
+/// Where an owner is in the tree: the names of the units that it runs beneath, from the root down.
+///
+/// A root's path is empty. It displays as `tenants/eu`, and is cheap to clone at any depth.
+#[derive(Clone, Default)]
+pub struct Path(Option<Arc<Segment>>);
+
+struct Segment {
+    name: Name,
+    depth: usize,
+    parent: Path,
+}
+
+impl Path {
+    /// The path of an owner that runs as the unit `name` of the owner at this path.
+    #[must_use]
+    pub fn join(&self, name: impl Into<Name>) -> Self {
+        Self(Some(Arc::new(Segment {
+            name: name.into(),
+            depth: self.depth() + 1,
+            parent: self.clone(),
+        })))
+    }
+
+    /// The number of names.
+    pub fn depth(&self) -> usize {
+        self.0.as_ref().map_or(0, |segment| segment.depth)
+    }
+
+    /// The names, from the root down.
+    pub fn names(&self) -> Vec<Name> {
+        let upwards = std::iter::successors(self.0.as_ref(), |segment| segment.parent.0.as_ref());
+        let mut names: Vec<_> = upwards.map(|segment| segment.name.clone()).collect();
+        names.reverse();
+        names
+    }
+}
+
+impl Drop for Segment {
+    /// A loop, so that a deep path needs no deep stack.
+    fn drop(&mut self) {
+        while let Some(mut parent) = self.parent.0.take().and_then(Arc::into_inner) {
+            self.parent.0 = parent.parent.0.take();
+        }
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.names().join("/"))
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.names().fmt(f)
+    }
+}
