@@ -1,1 +1,9 @@
 //! What a process owes its host, on any executor.
+
+#[cfg(feature = "http")]
+mod http;
+
+#[cfg(feature = "http")]
+pub use crate::http::Probes;
+#[cfg(feature = "probe-server")]
+pub use crate::http::{ProbeListener, ProbePort};

@@ -6,6 +6,8 @@
 #[cfg(feature = "async-std")]
 pub mod async_std;
 mod clock;
+#[cfg(feature = "probe-server")]
+mod probe_server;
 
 use std::sync::{Arc, Weak};
 
@@ -13,6 +15,10 @@ use async_executor::Executor;
 
 use clock::ReactorClock;
 pub use controls_core::*;
+#[cfg(feature = "http")]
+pub use controls_host::Probes;
+#[cfg(feature = "probe-server")]
+pub use probe_server::ProbeServer;
 
 /// smol's global executor, which has one thread unless `SMOL_THREADS` asks for more.
 ///

@@ -4,11 +4,21 @@
 //! so this is the only dependency that an application adds.
 
 mod clock;
+#[cfg(feature = "grpc")]
+mod grpc;
+#[cfg(feature = "probe-server")]
+mod probe_server;
 
 use tokio::runtime::Handle;
 
 use clock::TokioClock;
 pub use controls_core::*;
+#[cfg(feature = "http")]
+pub use controls_host::Probes;
+#[cfg(feature = "grpc")]
+pub use grpc::{GrpcHealth, grpc_health};
+#[cfg(feature = "probe-server")]
+pub use probe_server::ProbeServer;
 
 /// The tokio runtime that the caller is in. See [`runtime_on`].
 ///
