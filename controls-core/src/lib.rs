@@ -39,6 +39,8 @@
 mod driver;
 pub mod machines;
 pub mod policy;
+#[cfg(feature = "serde")]
+mod settings;
 mod values;
 
 pub use async_trait::async_trait;
@@ -46,4 +48,6 @@ pub use driver::*;
 pub use machines::reports::*;
 pub use machines::{StopOrder, Target};
 pub use policy::RestartPolicy;
+#[cfg(feature = "serde")]
+pub use settings::UnitSettings;
 pub use values::*;

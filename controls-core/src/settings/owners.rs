@@ -1,0 +1,49 @@
+//! A controller's and a supervisor's settings from a file.
+
+use super::table::{Read, Setting, optional};
+use crate::StopOrder;
+use crate::machines::{ControllerSettings, SupervisorSettings};
+
+pub(super) fn controller(mut setting: Setting) -> Read<ControllerSettings> {
+    let [shutdown, drain, start, on_failure, order] = setting.table([
+        "shutdown_timeout",
+        "drain_delay",
+        "start_timeout",
+        "stop_on_failure",
+        "stop_order",
+    ])?;
+    let default = ControllerSettings::default();
+    Ok(ControllerSettings {
+        shutdown_timeout: optional(&shutdown, Setting::duration)?
+            .unwrap_or(default.shutdown_timeout),
+        drain_delay: optional(&drain, drain_delay)?.unwrap_or(default.drain_delay),
+        start_timeout: optional(&start, Setting::nonzero_duration)?
+            .unwrap_or(default.start_timeout),
+        stop_on_failure: optional(&on_failure, Setting::flag)?.unwrap_or(default.stop_on_failure),
+        stop_order: optional(&order, stop_order)?.unwrap_or(default.stop_order),
+    })
+}
+
+pub(super) fn supervisor(mut setting: Setting) -> Read<SupervisorSettings> {
+    let [shutdown] = setting.table(["shutdown_timeout"])?;
+    let default = SupervisorSettings::default();
+    Ok(SupervisorSettings {
+        shutdown_timeout: optional(&shutdown, Setting::duration)?
+            .unwrap_or(default.shutdown_timeout),
+    })
+}
+
+/// Whoever writes "never" here wants no delay, and would get an endless one.
+fn drain_delay(delay: &Setting) -> Read<std::time::Duration> {
+    if delay.is("never") {
+        return Err(delay.refuse("with \"never\" no shutdown would end; write \"0s\" for no delay"));
+    }
+    delay.duration()
+}
+
+fn stop_order(order: &Setting) -> Read<StopOrder> {
+    order.one_of(&[
+        ("reverse", StopOrder::Reverse),
+        ("dependencies", StopOrder::Dependencies),
+    ])
+}

@@ -1,0 +1,55 @@
+//! One unit's settings from a file.
+
+use std::time::Duration;
+
+use super::restart;
+use super::table::{Read, Setting, optional};
+use crate::{Child, RestartPolicy, Service};
+
+/// What a file may say about a [`Service`] or a [`Child`].
+///
+/// ```
+/// use controls_core::{Child, UnitSettings};
+///
+/// let settings: UnitSettings = toml::from_str(r#"
+///     stop_timeout = "1m 30s"
+///     restart = { max_restarts = 5, backoff = { initial = "500ms" } }
+/// "#)?;
+/// let worker = Child::new("worker", |_| async { Ok(()) }).settings(settings);
+/// # Ok::<(), toml::de::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct UnitSettings {
+    /// The unit's whole restart policy.
+    pub restart: Option<RestartPolicy>,
+    /// The longest that the unit may take to stop.
+    pub stop_timeout: Option<Duration>,
+}
+
+pub(super) fn unit(mut setting: Setting) -> Read<UnitSettings> {
+    let [restart, stop_timeout] = setting.table(["restart", "stop_timeout"])?;
+    Ok(UnitSettings {
+        restart: restart.map(restart::policy).transpose()?,
+        stop_timeout: optional(&stop_timeout, Setting::duration)?,
+    })
+}
+
+macro_rules! takes_settings {
+    ($($unit:ident)*) => {$(
+        impl $unit {
+            /// Applies the settings that are given, and keeps the others as they are.
+            pub fn settings(mut self, settings: UnitSettings) -> Self {
+                if let Some(policy) = settings.restart {
+                    self = self.restart(policy);
+                }
+                if let Some(timeout) = settings.stop_timeout {
+                    self = self.stop_timeout(timeout);
+                }
+                self
+            }
+        }
+    )*};
+}
+
+takes_settings!(Service Child);
