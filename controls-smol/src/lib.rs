@@ -15,6 +15,8 @@ use async_executor::Executor;
 
 use clock::ReactorClock;
 pub use controls_core::*;
+#[cfg(feature = "metrics")]
+pub use controls_host::Metrics;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
 #[cfg(feature = "probe-server")]

@@ -13,6 +13,8 @@ use tokio::runtime::Handle;
 
 use clock::TokioClock;
 pub use controls_core::*;
+#[cfg(feature = "metrics")]
+pub use controls_host::Metrics;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
 #[cfg(feature = "grpc")]

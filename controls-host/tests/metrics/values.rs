@@ -1,0 +1,133 @@
+use std::future::pending;
+use std::time::Duration;
+
+use controls_core::{Child, Controller, RestartPolicy, Service, Supervisor};
+use controls_host::Metrics;
+
+use crate::{SECOND, fail, idle, with_exporter};
+
+fn units(state: &str) -> String {
+    format!(r#"units{{service="",role="child",state="{state}"}}"#)
+}
+
+#[test]
+fn a_burst_of_failures_is_counted_in_full() {
+    with_exporter(|sim, exporter| {
+        let pool = Supervisor::new(sim.runtime());
+        Metrics::new(&pool).install();
+        let total = |name| format!(r#"{name}_total{{service="",role="child"}}"#);
+        exporter.assert_shows(&total("terminal_failures"), 0.0);
+
+        let _unread = pool.failures();
+        let policy = RestartPolicy::on_failure().max_restarts(2);
+        for n in 0..2000 {
+            let child = Child::new(n.to_string(), fail).restart(policy.clone());
+            pool.attach(child).unwrap();
+        }
+        let panics = Child::new("panics", |_| async { panic!("on purpose") });
+        pool.attach(panics.restart(policy)).unwrap();
+        let panics_late = Child::new("panics late", |cx| async move {
+            cx.cancelled().await;
+            panic!("on purpose")
+        });
+        pool.attach(panics_late).unwrap();
+        pool.start().unwrap();
+        sim.advance(10 * SECOND);
+        sim.block_on(pool.stop(SECOND));
+
+        exporter.assert_shows(&total("restarts"), 4002.0);
+        exporter.assert_shows(&total("panics"), 4.0);
+        exporter.assert_shows(&total("terminal_failures"), 2001.0);
+        exporter.assert_shows(&total("dropped_reports"), 2001.0 - 16.0);
+    });
+}
+
+#[test]
+fn gauges_follow_children_as_they_come_and_go() {
+    with_exporter(|sim, exporter| {
+        let pool = Supervisor::new(sim.runtime());
+        pool.attach(Child::new("a", idle)).unwrap();
+        Metrics::new(&pool).install();
+        exporter.assert_shows(&units("pending"), 1.0);
+
+        pool.start().unwrap();
+        pool.attach(Child::new("b", fail)).unwrap();
+        sim.advance(SECOND);
+        for (state, count) in [("pending", 0.0), ("running", 1.0), ("failed", 1.0)] {
+            exporter.assert_shows(&units(state), count);
+        }
+
+        sim.block_on(pool.detach("b", SECOND)).unwrap();
+        sim.advance(SECOND);
+        exporter.assert_shows(&units("failed"), 0.0);
+    });
+}
+
+#[test]
+fn gauges_and_stop_times_are_right_as_soon_as_the_stop_returns() {
+    with_exporter(|sim, exporter| {
+        let pool = Supervisor::new(sim.runtime());
+        let stubborn = Child::new("stubborn", |_| pending()).stop_timeout(3 * SECOND);
+        pool.attach(stubborn).unwrap();
+        let app = Controller::new(sim.runtime());
+        let slow = Service::new("db", |cx| async move {
+            cx.cancelled().await;
+            cx.sleep(2 * SECOND).await;
+            Ok(())
+        });
+        app.register(slow).unwrap();
+        app.register(Service::of("pool", pool)).unwrap();
+        Metrics::new(&app).install();
+        app.start().unwrap();
+        sim.advance(SECOND);
+
+        app.stop();
+        sim.block_on(async {
+            app.wait().await;
+            let (db, pool) = (
+                r#"service="db",role="service""#,
+                r#"service="pool",role="child""#,
+            );
+            let took = "stop_duration_seconds_sum";
+            for (series, value) in [
+                (format!(r#"units{{{db},state="stopped"}}"#), 1.0),
+                (format!(r#"units{{{db},state="stopping"}}"#), 0.0),
+                (format!(r#"units{{{pool},state="running"}}"#), 0.0),
+                (format!(r#"units{{{pool},state="stopping"}}"#), 0.0),
+                (format!(r#"{took}{{{db},outcome="clean"}}"#), 2.0),
+                (format!(r#"{took}{{{pool},outcome="aborted"}}"#), 3.0),
+            ] {
+                exporter.assert_shows(&series, value);
+            }
+        });
+    });
+}
+
+#[test]
+fn two_trees_add_up_and_are_not_kept_running() {
+    with_exporter(|sim, exporter| {
+        let pools = [(); 2].map(|()| {
+            let pool = Supervisor::new(sim.runtime());
+            Metrics::new(&pool).install();
+            pool.attach(Child::new("a", idle)).unwrap();
+            pool.start().unwrap();
+            pool
+        });
+        sim.advance(SECOND);
+        exporter.assert_shows(&units("running"), 2.0);
+
+        drop(pools);
+        sim.advance(Duration::ZERO);
+        exporter.assert_shows(&units("running"), 0.0);
+        assert_eq!(sim.live_tasks(), 0);
+    });
+}
+
+#[test]
+fn an_owner_that_is_dropped_unstarted_leaves_no_task() {
+    with_exporter(|sim, _| {
+        Metrics::new(&Supervisor::new(sim.runtime())).install();
+        sim.advance(SECOND);
+        assert_eq!(sim.live_tasks(), 0);
+    });
+}
