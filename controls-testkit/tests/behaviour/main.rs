@@ -1,20 +1,28 @@
 //! The rules that supervisors and controllers keep, checked in virtual time over several seeds.
 
 mod bad_input;
+mod bound_services;
 mod contexts;
 mod controller_calls;
 mod controller_stop;
+mod draining;
 mod dropped_tasks;
 mod extreme_durations;
 mod failure_delivery;
 mod fleets;
+mod forced_restarts;
+mod health_checks;
+mod health_reports;
 mod lifetimes;
 mod logs;
 mod nested_controllers;
 mod nesting;
+mod observing;
 mod reentrancy;
 mod restarts;
 mod run_endings;
+mod setup_services;
+mod startup;
 mod stop_hooks;
 mod stray_panics;
 mod supervisor_calls;

@@ -1,6 +1,7 @@
 //! The rules that depend on what an executor does, checked on tokio, smol and async-std.
 
 mod aborts;
+mod checks;
 mod support;
 mod threads;
 mod torn_down;

@@ -54,7 +54,7 @@ impl Executor {
     }
 
     /// Leaves the calling task unpolled for `time`, as if its thread were stuck.
-    pub(super) fn stall_this_task(&self, time: Duration) {
+    pub(crate) fn stall_this_task(&self, time: Duration) {
         self.shared.lock().unwrap().stall = Some(time);
     }
 }

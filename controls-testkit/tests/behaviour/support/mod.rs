@@ -1,6 +1,7 @@
 //! What every scenario shares. Times are virtual milliseconds since the scenario began.
 
 mod executor;
+mod health;
 mod log;
 mod script;
 mod world;
@@ -9,6 +10,7 @@ pub(crate) use std::time::Duration;
 
 pub(crate) use controls_core::*;
 pub(crate) use futures::{FutureExt, StreamExt, future::join};
+pub(crate) use health::*;
 pub(crate) use log::logged;
 pub(crate) use script::{Act, Act::*, Boom, OnDrop};
 pub(crate) use world::{World, simulate, simulate_seed};
