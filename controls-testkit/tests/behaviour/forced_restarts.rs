@@ -229,3 +229,27 @@ fn a_restart_by_name_is_refused_for_a_unit_that_cannot_run_again() {
         assert_eq!(sup.restart("up"), Err(Error::Stopped));
     });
 }
+
+#[test]
+fn a_hooks_error_before_a_forced_restart_is_logged_and_the_unit_runs_again() {
+    for hook in [Fail(0), Crash(0)] {
+        simulate(async |w| {
+            let a = w.service("a", &[Serve]).on_stop(w.hook(hook));
+            let app = w.control([a]).await;
+            app.restart("a").unwrap();
+            w.pass(100).await;
+            assert_eq!((w.count("a start"), logged(&["stop error"]).len()), (2, 1));
+        });
+    }
+}
+
+#[test]
+fn a_restart_by_name_does_not_jump_a_dependency() {
+    simulate(async |w| {
+        let api = w.service("api", &[Serve]).depends_on("db");
+        let app = w.control([w.setup("db", &[Finish(1000)]), api]).await;
+        _ = app.restart("api");
+        w.pass(5000).await;
+        assert_eq!(w.times("api start"), [1000]);
+    });
+}

@@ -101,3 +101,13 @@ fn a_signal_during_a_migration_runs_its_hook_and_starts_nothing_more() {
         assert_eq!(w.events(&["hook", "api"]), ["migrate hook"]);
     });
 }
+
+#[test]
+fn a_cleanup_runs_though_the_stop_follows_the_start_at_once() {
+    simulate(async |w| {
+        let app = w.controller([Service::cleanup("pool", w.hook(Finish(0)))]);
+        app.start().unwrap();
+        w.shut_down(&app).await;
+        assert_eq!(w.count("pool hook"), 1);
+    });
+}
