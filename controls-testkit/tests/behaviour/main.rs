@@ -16,6 +16,7 @@ mod health_reports;
 mod lifetimes;
 mod logs;
 mod nested_controllers;
+mod nested_startup;
 mod nesting;
 mod observing;
 mod reentrancy;
