@@ -83,15 +83,21 @@ fn compare(bare: SocketAddr, probes: SocketAddr) {
 }
 
 /// The worst case: the one child in trouble is the last.
-async fn time_page(children: usize) -> RunResult {
+async fn time_page(children: usize, nested: bool) -> RunResult {
     let pool = Supervisor::new(controls_tokio::runtime());
     for n in 0..children {
-        pool.attach(Child::new(format!("worker-{n}"), idle))?;
+        let name = format!("worker-{n}");
+        pool.attach(if nested {
+            Child::of(name, Supervisor::new(controls_tokio::runtime()))
+        } else {
+            Child::new(name, idle)
+        })?;
     }
     pool.attach(Child::new("last", |_| async { Err("broken".into()) }))?;
     let failures = pool.failures();
     pool.start()?;
     failures.recv().await;
+    let kind = if nested { "supervisors" } else { "children" };
     for uri in ["/statusz", "/statusz?q=worker-77"] {
         let mut answer = pin!(Probes::new(&pool).oneshot(Request::get(uri).body(())?));
         let (mut total, mut longest) = (Duration::ZERO, Duration::ZERO);
@@ -103,7 +109,7 @@ async fn time_page(children: usize) -> RunResult {
             poll
         });
         timed.await?;
-        println!("{uri} with {children} children: {total:.1?} of work, longest poll {longest:.1?}");
+        println!("{uri} with {children} {kind}: {total:.1?} of work, longest poll {longest:.1?}");
     }
     pool.stop(Duration::MAX).await;
     Ok(())
@@ -124,6 +130,7 @@ async fn main() -> RunResult {
     tokio::spawn(bare_hyper(listener));
     tokio::task::spawn_blocking(move || compare(bare, probes)).await?;
 
-    time_page(100_000).await?;
-    time_page(1_000_000).await
+    time_page(100_000, false).await?;
+    time_page(100_000, true).await?;
+    time_page(1_000_000, false).await
 }

@@ -5,5 +5,6 @@ mod endpoints;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod page;
+mod patience;
 mod port;
 mod support;

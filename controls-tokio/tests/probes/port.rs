@@ -2,13 +2,11 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use controls_host::{ProbeListener, ProbePort};
 use controls_tokio::{Controller, Probes, Runtime, Service, State};
-use hyper_util::rt::TokioIo;
 use tokio::sync::Notify;
 
 use crate::support::{PATIENCE, World};
@@ -192,42 +190,4 @@ fn a_port_in_use_is_an_error_that_names_the_address() {
         assert_eq!(error.kind(), ErrorKind::AddrInUse);
         assert!(error.to_string().contains(&address), "{error}");
     }
-}
-
-#[test]
-fn failing_accepts_do_not_spin_and_the_stop_drops_the_listener() {
-    static ACCEPTS: AtomicUsize = AtomicUsize::new(0);
-    static DROPS: AtomicUsize = AtomicUsize::new(0);
-    struct Exhausted;
-
-    impl ProbeListener for Exhausted {
-        type Stream = TokioIo<tokio::io::DuplexStream>;
-
-        fn adopt(_: TcpListener) -> io::Result<Self> {
-            Ok(Self)
-        }
-
-        async fn accept(&self) -> io::Result<Self::Stream> {
-            ACCEPTS.fetch_add(1, Ordering::Relaxed);
-            Err(io::Error::other("too many open files"))
-        }
-    }
-
-    impl Drop for Exhausted {
-        fn drop(&mut self) {
-            DROPS.fetch_add(1, Ordering::Relaxed);
-        }
-    }
-
-    let world = World::new([]);
-    ProbePort::<Exhausted>::bind("127.0.0.1:0", world.probes.clone())
-        .unwrap()
-        .spawn();
-    world.sim.advance(Duration::from_secs(1));
-    assert!((10..=30).contains(&ACCEPTS.load(Ordering::Relaxed)));
-    world.app.stop();
-    world.sim.advance(Duration::from_secs(4));
-    assert_eq!(DROPS.load(Ordering::Relaxed), 0);
-    world.sim.advance(Duration::from_secs(2));
-    assert_eq!(DROPS.load(Ordering::Relaxed), 1);
 }

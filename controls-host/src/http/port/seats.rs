@@ -15,7 +15,7 @@ use futures_lite::future::or;
 const SEATS: usize = 128;
 /// A connection is closed when it goes through one such period without a whole request.
 const IDLE_PERIOD: Duration = Duration::from_secs(5);
-/// How long a new client has for its request before a newer one may take its seat.
+/// How long a client may be quiet before a waiting one may take its seat.
 const GRACE: Duration = Duration::from_millis(100);
 /// How often a waiting client looks for someone to turn out.
 const RETRY: Duration = Duration::from_millis(10);
@@ -26,11 +26,10 @@ pub(super) struct Seats {
     free: Arc<Semaphore>,
     wanted: Arc<AtomicBool>,
     /// In order of arrival. Those who have left are swept out when the list is full.
-    clients: Vec<Weak<Client>>,
+    clients: Vec<Sighting>,
 }
 
 struct Client {
-    arrived: Instant,
     /// Goes up when an answer is begun and again when it is made, so it is odd in between.
     steps: AtomicU64,
     /// Gets a permit when the client must go.
@@ -40,6 +39,25 @@ struct Client {
 impl Client {
     fn is_answering(&self) -> bool {
         self.steps.load(Relaxed) % 2 == 1
+    }
+}
+
+/// What was last seen of a client. Looking only when the port is full keeps requests cheap.
+struct Sighting {
+    client: Weak<Client>,
+    steps: u64,
+    since: Instant,
+}
+
+impl Sighting {
+    /// The client, if it has been quiet for the grace period.
+    fn quiet_at(&mut self, now: Instant) -> Option<Arc<Client>> {
+        let client = self.client.upgrade()?;
+        let steps = client.steps.load(Relaxed);
+        if steps != self.steps || client.is_answering() {
+            (self.steps, self.since) = (steps, now);
+        }
+        (now - self.since >= GRACE).then_some(client)
     }
 }
 
@@ -58,20 +76,24 @@ impl Seats {
             Some(permit) => permit,
             None => {
                 self.wanted.store(true, Relaxed);
-                let permit = or(self.free.acquire_arc(), self.make_room()).await;
+                let room = Self::make_room(&self.runtime, &mut self.clients);
+                let permit = or(self.free.acquire_arc(), room).await;
                 self.wanted.store(false, Relaxed);
                 permit
             }
         };
         let client = Arc::new(Client {
-            arrived: self.runtime.now(),
             steps: AtomicU64::new(0),
             dismissed: Semaphore::new(0),
         });
         if self.clients.len() >= 2 * SEATS {
-            self.clients.retain(|client| client.strong_count() > 0);
+            self.clients.retain(|seen| seen.client.strong_count() > 0);
         }
-        self.clients.push(Arc::downgrade(&client));
+        self.clients.push(Sighting {
+            client: Arc::downgrade(&client),
+            steps: 0,
+            since: self.runtime.now(),
+        });
         Seat {
             client,
             runtime: self.runtime.clone(),
@@ -80,19 +102,15 @@ impl Seats {
         }
     }
 
-    async fn make_room<Never>(&self) -> Never {
+    /// A busy client is not cut off, which could lose a request: its next answer asks it to leave.
+    async fn make_room<Never>(runtime: &Runtime, clients: &mut [Sighting]) -> Never {
         loop {
-            let now = self.runtime.now();
-            let idle = self.seated().find(|client| !client.is_answering());
-            if let Some(client) = idle.filter(|client| now - client.arrived >= GRACE) {
+            let now = runtime.now();
+            if let Some(client) = clients.iter_mut().find_map(|seen| seen.quiet_at(now)) {
                 client.dismissed.add_permits(1);
             }
-            self.runtime.sleep(RETRY).await;
+            runtime.sleep(RETRY).await;
         }
-    }
-
-    fn seated(&self) -> impl Iterator<Item = Arc<Client>> {
-        self.clients.iter().filter_map(Weak::upgrade)
     }
 
     /// Ends every connection, and waits until all are closed.
@@ -107,7 +125,7 @@ impl Seats {
 
 impl Drop for Seats {
     fn drop(&mut self) {
-        for client in self.seated() {
+        for client in self.clients.iter().filter_map(|seen| seen.client.upgrade()) {
             client.dismissed.add_permits(1);
         }
     }
