@@ -3,6 +3,20 @@
 use crate::support::*;
 
 #[test]
+fn a_nested_owner_cannot_be_bound_since_it_cannot_run_again() {
+    simulate(async |w| {
+        let app = w.controller([w.service("db", &[Serve])]);
+        let refused = app.register(Service::of("pool", w.supervisor()).bound_to("db"));
+        assert_eq!(
+            refused,
+            Err(Error::RestartOnOnce {
+                name: "pool".into()
+            })
+        );
+    });
+}
+
+#[test]
 fn a_nested_controller_that_notifies_is_ready_when_its_services_are() {
     simulate(async |w| {
         let inner = w.controller([w.setup("migrate", &[Finish(3000)])]);

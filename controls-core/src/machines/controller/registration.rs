@@ -84,7 +84,7 @@ impl<P: Default> ControllerMachine<P> {
 
     fn edge(&self, name: &Name, rules: &Rules, need: &Dependency) -> Result<Edge, Error> {
         need.name.validate()?;
-        if need.bound && rules.once {
+        if need.bound && (rules.once || rules.single_use) {
             return Err(Error::RestartOnOnce { name: name.clone() });
         }
         let unknown = || Error::UnknownDependency {
