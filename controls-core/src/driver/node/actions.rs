@@ -177,7 +177,11 @@ impl Node {
         if let Some(probes) = locked.probes.take() {
             locked.dismiss(probes, actions);
         }
-        if !locked.machine.has_ended() || locked.dismissing > 0 || locked.done {
+        if locked.machine.has_ended() && !std::mem::replace(&mut locked.has_ended, true) {
+            // The last events must be logged and observed before a waiter can end the process.
+            locked.dismiss((), actions);
+        }
+        if !locked.has_ended || locked.dismissing > 0 || locked.done {
             return;
         }
         locked.done = true;

@@ -59,6 +59,7 @@ pub(super) struct Locked {
     pub(super) reports: Option<FailureQueue>,
     /// The machine has stopped and every unit has been dropped or abandoned.
     pub(super) done: bool,
+    has_ended: bool,
     pub(super) probes: Option<Box<Probes>>,
     /// The state, and whether the startup is over, as waiters were last told.
     announced: (State, bool),
@@ -85,6 +86,7 @@ impl Node {
             machine,
             reports: None,
             done: false,
+            has_ended: false,
             probes: None,
             announced: (State::New, false),
             audience,
