@@ -1,9 +1,18 @@
 //! What a process owes its host, on any executor.
+//!
+//! - [`run`] makes a controller the whole process: signals, a sure exit, and systemd.
+//! - [`blocking()`] runs a unit on a plain thread.
 
+mod blocking;
 #[cfg(feature = "http")]
 mod http;
+mod listing;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod process;
+#[cfg(target_os = "linux")]
+mod systemd;
+mod threads;
 
 #[cfg(feature = "http")]
 pub use crate::http::Probes;
@@ -11,3 +20,5 @@ pub use crate::http::Probes;
 pub use crate::http::{ProbeListener, ProbePort};
 #[cfg(feature = "metrics")]
 pub use crate::metrics::Metrics;
+pub use blocking::{BlockingContext, blocking, blocking_once};
+pub use process::run;

@@ -1,7 +1,7 @@
 //! Runs the long-lived parts of a process on smol, or on async-std with the feature `async-std`.
 //!
-//! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` is re-exported,
-//! so this is the only dependency that an application adds.
+//! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` and the entry
+//! points of `controls-host` are re-exported, so this is the only dependency that an application adds.
 
 #[cfg(feature = "async-std")]
 pub mod async_std;
@@ -19,6 +19,7 @@ pub use controls_core::*;
 pub use controls_host::Metrics;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
+pub use controls_host::{BlockingContext, blocking, blocking_once, run};
 #[cfg(feature = "probe-server")]
 pub use probe_server::ProbeServer;
 

@@ -1,7 +1,7 @@
 //! Runs the long-lived parts of a process on tokio.
 //!
-//! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` is re-exported,
-//! so this is the only dependency that an application adds.
+//! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` and the entry
+//! points of `controls-host` are re-exported, so this is the only dependency that an application adds.
 
 mod clock;
 #[cfg(feature = "grpc")]
@@ -17,6 +17,7 @@ pub use controls_core::*;
 pub use controls_host::Metrics;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
+pub use controls_host::{BlockingContext, blocking, blocking_once, run};
 #[cfg(feature = "grpc")]
 pub use grpc::{GrpcHealth, grpc_health};
 #[cfg(feature = "probe-server")]

@@ -1,0 +1,118 @@
+//! Units that run on a plain thread.
+
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use controls_core::{Context, RunResult};
+use futures_channel::oneshot;
+use futures_lite::future::block_on;
+
+use crate::threads::block_for;
+
+type Run = Pin<Box<dyn Future<Output = RunResult> + Send>>;
+
+/// Turns blocking code into the closure of a service or a child. Each run gets a thread of its own.
+///
+/// What `work` returns is the run's result, and its panic is the run's panic. A thread cannot be
+/// aborted, so one that outlasts its stop budget is abandoned, and the run has not ended until
+/// `work` has returned. If the system refuses a thread, the run fails.
+///
+/// ```
+/// use controls_core::{RestartPolicy, Service};
+/// use controls_host::blocking;
+/// use std::time::Duration;
+///
+/// let sampler = blocking(|cx| {
+///     while !cx.wait_for_cancel_timeout(Duration::from_secs(1)) {
+///         cx.heartbeat();
+///     }
+///     Ok(())
+/// });
+/// let service = Service::new("sampler", sampler).restart(RestartPolicy::on_failure());
+/// ```
+pub fn blocking<F>(work: F) -> impl FnMut(Context) -> Run + Send + 'static
+where
+    F: FnMut(BlockingContext) -> RunResult + Send + 'static,
+{
+    let work = Arc::new(Mutex::new(work));
+    move |cx| {
+        let work = work.clone();
+        // As with any unit, the run after a panic gets the closure as that panic left it.
+        blocking_once(move |cx| work.lock().unwrap_or_else(PoisonError::into_inner)(cx))(cx)
+    }
+}
+
+/// Like [`blocking`], for `Service::once` and `Child::once`: `work` may consume what it owns.
+///
+/// ```
+/// use controls_core::Child;
+/// use controls_host::blocking_once;
+///
+/// let rows = vec![String::from("a"), String::from("b")];
+/// let export = blocking_once(move |cx| {
+///     for row in rows.into_iter().take_while(|_| !cx.is_cancelled()) {
+///         println!("{row}");
+///     }
+///     Ok(())
+/// });
+/// let child = Child::once("export", export);
+/// ```
+pub fn blocking_once<F>(work: F) -> impl FnOnce(Context) -> Run + Send + 'static
+where
+    F: FnOnce(BlockingContext) -> RunResult + Send + 'static,
+{
+    move |cx| Box::pin(on_thread(cx, work))
+}
+
+async fn on_thread<F>(cx: Context, work: F) -> RunResult
+where
+    F: FnOnce(BlockingContext) -> RunResult + Send + 'static,
+{
+    let guard = cx.hold().ok_or("the run ended before its thread began")?;
+    let (report, reported) = oneshot::channel();
+    let span = tracing::Span::current();
+    thread::Builder::new()
+        // A thread's name is a C string.
+        .name(cx.name().replace('\0', " "))
+        .spawn(move || {
+            let _held = guard;
+            let work = AssertUnwindSafe(|| span.in_scope(|| work(BlockingContext(cx))));
+            // Nobody listens once the run has been aborted.
+            _ = report.send(catch_unwind(work));
+        })
+        .map_err(|error| format!("cannot start a thread: {error}"))?;
+    reported.await?.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// The [`Context`] of a [`blocking`] run, with waits that block the thread.
+///
+/// It dereferences to the context, for `is_cancelled`, `ready`, `heartbeat` and the rest.
+#[derive(Clone, Debug)]
+pub struct BlockingContext(Context);
+
+impl BlockingContext {
+    /// Blocks until the run is cancelled.
+    pub fn wait_for_cancel(&self) {
+        block_on(self.cancelled());
+    }
+
+    /// Blocks until the run is cancelled or `timeout` has passed, and says whether it is cancelled.
+    ///
+    /// The timeout is in real time, whatever the runtime's clock says.
+    #[must_use = "the loop should end once this is true"]
+    pub fn wait_for_cancel_timeout(&self, timeout: Duration) -> bool {
+        block_for(timeout, self.cancelled()).is_some()
+    }
+}
+
+impl Deref for BlockingContext {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.0
+    }
+}

@@ -1,0 +1,105 @@
+//! Ending a process that has not ended by itself.
+
+use std::io::{self, Write};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use controls_core::{ChildState, Monitor, Outcome, State, StopKind, Tree, TreeUnit};
+
+use crate::listing::listing;
+
+/// The time beyond its budget in which a controller abandons its stuck units and `main` returns.
+/// With `LOOK_AGAIN` and [`LAST_WORDS`] it stays under the second that `run` promises.
+pub(super) const GRACE: Duration = Duration::from_millis(500);
+
+/// How long standard error gets to take the explanation.
+const LAST_WORDS: Duration = Duration::from_millis(150);
+
+/// A call of `run` whose process should have been gone by now.
+pub(super) struct Overdue {
+    pub(super) monitor: Monitor,
+    pub(super) budget: Duration,
+    /// What `run` returned, if it did.
+    pub(super) outcome: Option<Outcome>,
+}
+
+/// Runs no exit handler and flushes nothing, since either can block. Nor does it raise the signal
+/// again, which would not end PID 1.
+pub(super) fn now(code: i32) -> ! {
+    signal_hook::low_level::exit(code)
+}
+
+pub(super) fn overdue(run: Overdue) -> ! {
+    let code = run.exit_code();
+    let (writing, written) = mpsc::channel::<()>();
+    // Writing can block, and so can a user's `Display`. With no thread to spare, nothing is said.
+    _ = thread::Builder::new().spawn(move || {
+        _ = io::stderr().write_all(run.explanation().as_bytes());
+        drop(writing);
+    });
+    _ = written.recv_timeout(LAST_WORDS);
+    now(code.into())
+}
+
+impl Overdue {
+    fn exit_code(&self) -> u8 {
+        match &self.outcome {
+            Some(outcome) => outcome.exit_code().max(1),
+            None if has_panicked_service(&self.monitor.tree()) => 101,
+            None => 1,
+        }
+    }
+
+    fn explanation(&self) -> String {
+        let mut text = format!(
+            "Error: ending the process, which has outlasted its shutdown budget of {:?}",
+            self.budget
+        );
+        let tree = self.monitor.tree();
+        let holders = holders(&tree);
+        if self.monitor.state() < State::Stopped {
+            text += "; the executor is stuck, in code that blocks or never yields";
+        } else if holders.is_empty() && self.outcome.as_ref().is_none_or(all_ended_in_time) {
+            text += "; no unit is left, so a blocking job or the code after `run` held it";
+        }
+        if !holders.is_empty() {
+            text += &format!("; not stopped: {}", listing(holders.iter().map(describe)));
+        }
+        if let Some(outcome) = &self.outcome {
+            text += &format!("; the controller {outcome}");
+        }
+        text + "\n"
+    }
+}
+
+/// An aborted unit may have left a job or a descendant behind, which only the outcome names.
+fn all_ended_in_time(outcome: &Outcome) -> bool {
+    let mut stops = outcome.stops().iter();
+    stops.all(|stop| stop.kind == StopKind::Clean)
+}
+
+fn has_panicked_service(tree: &Tree) -> bool {
+    tree.iter().any(|unit| {
+        unit.owner.depth() == 0 && unit.status.state == ChildState::Failed && unit.status.panics > 0
+    })
+}
+
+/// The units that have not ended, with the likeliest to be at fault first.
+fn holders(tree: &Tree) -> Vec<TreeUnit> {
+    let suspects = [
+        ChildState::Abandoned,
+        ChildState::Stopping,
+        ChildState::Running,
+    ];
+    let in_state = |state| tree.iter().filter(move |unit| unit.status.state == state);
+    suspects.into_iter().flat_map(in_state).collect()
+}
+
+fn describe(unit: &TreeUnit) -> String {
+    let path = match unit.owner.depth() {
+        0 => unit.status.name.to_string(),
+        _ => format!("{}/{}", unit.owner, unit.status.name),
+    };
+    format!("{path:?} ({})", unit.status.state)
+}

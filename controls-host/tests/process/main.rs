@@ -1,0 +1,10 @@
+//! `run` and blocking units, with real processes, signals, threads and sockets, on tokio and smol.
+#![cfg(unix)]
+
+mod blocking;
+mod deadline;
+mod several_runs;
+mod signals;
+mod support;
+#[cfg(target_os = "linux")]
+mod systemd;

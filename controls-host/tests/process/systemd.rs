@@ -1,0 +1,311 @@
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use controls_core::{Child, Controller, Outcome, Runtime, Service, Supervisor};
+use controls_host::run;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const PING: &str = "WATCHDOG=1";
+
+/// Stands in for systemd.
+struct Manager {
+    socket: UnixDatagram,
+    address: String,
+    _folder: TempDir,
+}
+
+impl Manager {
+    fn new() -> Self {
+        Self::at("")
+    }
+
+    /// With the prefix "@", the socket is an abstract one.
+    fn at(prefix: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let name = folder.path().join("notify").display().to_string();
+        let address = match prefix {
+            "@" => SocketAddr::from_abstract_name(&name),
+            _ => SocketAddr::from_pathname(&name),
+        };
+        let socket = UnixDatagram::bind_addr(&address.unwrap()).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self {
+            socket,
+            address: format!("{prefix}{name}"),
+            _folder: folder,
+        }
+    }
+
+    fn launch(&self, launch: &Launch) -> Launch {
+        launch.clone().env("NOTIFY_SOCKET", &self.address)
+    }
+
+    fn receive(&self) -> Option<String> {
+        let mut buffer = [0; 8192];
+        let length = self.socket.recv(&mut buffer).ok()?;
+        assert!(length <= 4096);
+        Some(String::from_utf8(buffer[..length].into()).unwrap())
+    }
+
+    /// The datagrams up to the first that holds `text`.
+    fn until(&self, text: &str) -> Vec<String> {
+        let mut seen = Vec::<String>::new();
+        while !seen.last().is_some_and(|last| last.contains(text)) {
+            let next = self.receive();
+            seen.push(next.unwrap_or_else(|| panic!("no {text:?} in {seen:?}")));
+        }
+        seen
+    }
+
+    fn queued(&self) -> Vec<String> {
+        self.socket.set_nonblocking(true).unwrap();
+        let queued = std::iter::from_fn(|| self.receive()).collect();
+        self.socket.set_nonblocking(false).unwrap();
+        queued
+    }
+
+    fn fill(&self) {
+        // A sender's own buffer may be full before the receiver's queue is.
+        let send_all = || {
+            let sender = UnixDatagram::unbound().unwrap();
+            sender.set_nonblocking(true).unwrap();
+            let send = || sender.send_to(b"FILL=1", &self.address).ok();
+            std::iter::from_fn(send).count()
+        };
+        while send_all() > 0 {}
+    }
+}
+
+fn count(datagrams: &[String], line: &str) -> usize {
+    let lines = datagrams.iter().flat_map(|datagram| datagram.lines());
+    lines.filter(|sent| *sent == line).count()
+}
+
+async fn one_logged_service(runtime: Runtime) -> Outcome {
+    let logger = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+    logger.with_ansi(false).init();
+    run(controller(&runtime, PATIENCE, [polite("api")])).await
+}
+
+fn stop(mut program: Program) -> Ended {
+    program.signal_after("api up", Signal::TERM);
+    let ended = program.end();
+    ended.assert(0, &[]);
+    ended
+}
+
+#[test]
+fn a_childs_failure_during_startup_leaves_one_ready_and_then_one_stopping() {
+    scenario(
+        async |runtime| {
+            let workers = Supervisor::new(runtime.clone());
+            let faulty = Child::new("faulty", |_| async { Err("refused".into()) });
+            workers.attach(faulty).unwrap();
+            let failures = workers.failures();
+            let db = Service::once("db", |cx| async move {
+                failures.recv().await;
+                cue().await;
+                cx.ready();
+                cx.cancelled().await;
+                Ok(())
+            });
+            let app = Controller::builder(runtime)
+                .start_timeout(Duration::from_secs(100))
+                .drain_delay(Duration::from_millis(5))
+                .build();
+            app.register(db.notifies_ready()).unwrap();
+            app.register(Service::of("workers", workers)).unwrap();
+            run(app).await
+        },
+        |launch| {
+            for manager in [Manager::new(), Manager::at("@")] {
+                let mut program = manager.launch(&launch).start();
+                let mut seen = manager.until("STATUS=starting; waiting for \"db\" (running)");
+                assert_eq!(count(&seen, "EXTEND_TIMEOUT_USEC=102000000"), 1);
+                assert_eq!(count(&seen, "READY=1"), 0);
+                program.give_cue();
+                seen.extend(manager.until("READY=1\nSTATUS=running"));
+                assert_eq!(count(&seen, "STOPPING=1"), 0);
+                program.signal(Signal::TERM);
+                program.end().assert(0, &[]);
+                seen.extend(manager.queued());
+                for once in ["READY=1", "STOPPING=1", "EXTEND_TIMEOUT_USEC=10005000"] {
+                    assert_eq!(count(&seen, once), 1, "{once} in {seen:?}");
+                }
+                assert_eq!(count(&seen, PING), 0);
+                assert_eq!(seen.last().unwrap(), "STATUS=stopped");
+            }
+        },
+    );
+}
+
+#[test]
+fn ready_is_the_datagram_that_systemd_notify_sends() {
+    scenario(one_logged_service, |launch| {
+        let manager = Manager::at("@");
+        let reference = Command::new("systemd-notify")
+            .args(["--no-block", "--ready", "--status=running"])
+            .env("NOTIFY_SOCKET", &manager.address)
+            .status();
+        if reference.is_err() {
+            return eprintln!("skipped: systemd-notify is not installed");
+        }
+        let expected = manager.receive();
+        let _program = manager.launch(&launch).start();
+        assert_eq!(manager.until("READY=1").pop(), expected);
+    });
+}
+
+#[test]
+fn a_failed_start_is_never_ready_and_names_inject_nothing() {
+    scenario(
+        async |runtime| {
+            let names = ["a\nREADY=1\n\0".into(), "é".repeat(500), "ü".repeat(500)];
+            let services = names.map(|name: String| {
+                Service::setup(name, |cx| async move {
+                    cx.set_detail("x\nREADY=1\r\n");
+                    cue().await;
+                    Err("password".into())
+                })
+                .stop_timeout(Duration::ZERO)
+            });
+            run(controller(&runtime, Duration::MAX, services)).await
+        },
+        |launch| {
+            let manager = Manager::new();
+            let mut program = manager.launch(&launch).start();
+            let mut seen = manager.until(r#""a\nREADY=1\n\0" (running, "x\nREADY=1\r\n")"#);
+            assert!(seen.last().unwrap().ends_with("..."));
+            program.give_cue();
+            program.end().assert(1, &[]);
+            seen.extend(manager.queued());
+            assert_eq!(count(&seen, "STOPPING=1"), 1);
+            for line in seen.iter().flat_map(|datagram| datagram.lines()) {
+                assert!(
+                    line == "STOPPING=1" || line.starts_with("STATUS="),
+                    "{line}"
+                );
+                assert!(!line.contains(char::is_control) && !line.contains("password"));
+            }
+        },
+    );
+}
+
+#[test]
+fn pings_come_every_half_interval_until_a_heartbeat_or_the_executor_stalls() {
+    scenario(
+        async |runtime| {
+            let worker = Service::new("worker", |cx| async move {
+                let beat = async {
+                    loop {
+                        cx.heartbeat();
+                        cx.sleep(SHORT).await;
+                    }
+                };
+                futures_lite::future::or(cue(), beat).await;
+                if std::env::var_os("BLOCK").is_some() {
+                    println!("stalled");
+                    block_for_ever();
+                }
+                cx.cancelled().await;
+                Ok(())
+            });
+            let worker = worker.heartbeat_timeout(Duration::from_secs(1));
+            let app = controller(&runtime, PATIENCE, [worker]);
+            let monitor = app.monitor();
+            runtime.spawn(async move {
+                while monitor.liveness().await.overall_healthy {
+                    monitor.runtime().sleep(SHORT).await;
+                }
+                println!("stalled");
+            });
+            run(app).await
+        },
+        |launch| {
+            let mut launches = vec![launch.clone()];
+            if launch.executor != Executor::Tokio {
+                launches.push(launch.env("BLOCK", "1"));
+            }
+            for launch in launches {
+                let (manager, began) = (Manager::new(), Instant::now());
+                let launch = manager.launch(&launch).env("WATCHDOG_USEC", "500000");
+                let mut program = launch.start();
+                (0..5).for_each(|_| drop(manager.until(PING)));
+                assert!(began.elapsed() >= 4 * Duration::from_millis(250));
+                program.give_cue();
+                program.expect("stalled");
+                manager.queued();
+                // Only time can show that nothing comes. One ping may have been on its way.
+                std::thread::sleep(Duration::from_secs(1));
+                assert!(count(&manager.queued(), PING) <= 1);
+            }
+        },
+    );
+}
+
+#[test]
+fn the_watchdog_is_fed_only_for_its_own_pid() {
+    const AS_ITSELF: &[&str] = &["sh", "-c", r#"WATCHDOG_PID=$$ exec "$0" "$@""#];
+    scenario(one_logged_service, |launch| {
+        let manager = Manager::new();
+        let launch = manager.launch(&launch).env("WATCHDOG_USEC", " 2000 ");
+        let others = std::process::id().to_string();
+        stop(launch.clone().env("WATCHDOG_PID", &others).start());
+        assert_eq!(count(&manager.queued(), PING), 0);
+
+        let _program = launch.under(AS_ITSELF).start();
+        manager.until(PING);
+    });
+}
+
+#[test]
+fn a_malformed_variable_is_named_in_the_log_and_the_process_runs() {
+    scenario(one_logged_service, |launch| {
+        let manager = Manager::new();
+        for (variable, value) in [
+            ("WATCHDOG_USEC", "30s"),
+            ("WATCHDOG_USEC", "0"),
+            ("WATCHDOG_PID", "me"),
+            ("NOTIFY_SOCKET", "relative"),
+            ("NOTIFY_SOCKET", &format!("{}.missing", manager.address)),
+            ("NOTIFY_SOCKET", &manager.address.repeat(10)),
+        ] {
+            let launch = manager.launch(&launch).env("WATCHDOG_USEC", "2000");
+            let log = stop(launch.env(variable, value).start()).stdout;
+            let names_it = |line: &&String| line.contains(variable) && line.contains(value);
+            assert_eq!(log.iter().filter(names_it).count(), 1, "{log:?}");
+            assert_eq!(count(&manager.queued(), PING), 0);
+        }
+    });
+}
+
+#[test]
+fn nothing_is_logged_when_nobody_asks() {
+    scenario(one_logged_service, |launch| {
+        let launch = launch.env("WATCHDOG_USEC", "junk");
+        for launch in [launch.clone(), launch.env("NOTIFY_SOCKET", "")] {
+            let log = stop(launch.start()).stdout;
+            assert!(!log.concat().contains("systemd "), "{log:?}");
+            assert!(!log.concat().contains("WATCHDOG"), "{log:?}");
+        }
+    });
+}
+
+#[test]
+fn a_full_socket_delays_ready_and_blocks_nothing() {
+    scenario(one_logged_service, |launch| {
+        let manager = Manager::new();
+        manager.fill();
+        let mut program = manager.launch(&launch).start();
+        program.expect("api up");
+        manager.until("READY=1");
+        manager.fill();
+        stop(program);
+
+        stop(manager.launch(&launch).env("WATCHDOG_USEC", "1").start());
+    });
+}
