@@ -10,7 +10,7 @@ use controls_core::{ChildState, Monitor, Outcome, State, StopKind, Tree, TreeUni
 use crate::listing::listing;
 
 /// The time beyond its budget in which a controller abandons its stuck units and `main` returns.
-/// With `LOOK_AGAIN` and [`LAST_WORDS`] it stays under the second that `run` promises.
+/// With [`LAST_WORDS`] it stays under the second that `run` promises.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 
 /// How long standard error gets to take the explanation.

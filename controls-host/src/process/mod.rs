@@ -7,7 +7,6 @@ mod exit;
 mod runs;
 mod signals;
 
-use std::pin::pin;
 use std::sync::Once;
 use std::time::Duration;
 
@@ -17,9 +16,6 @@ use futures_lite::future::{or, pending};
 
 use crate::threads;
 use runs::{RUNS, Registration};
-
-/// A failure that begins the shutdown is logged before its waiters are woken, and the log can block.
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 /// Runs `controller` as the whole process, and gives the outcome for `main` to return.
 ///
@@ -100,17 +96,13 @@ fn take_over_process(controller: &Controller, budget: Duration) -> Registration 
             monitor.stopping().await;
             None
         };
-        let mut trigger = pin!(or(stopping, async {
+        let signal = futures_lite::future::block_on(or(stopping, async {
             match signalled.await {
                 Ok(signal) => Some(signal),
                 Err(oneshot::Canceled) => pending().await,
             }
         }));
-        let signal = loop {
-            if let Some(signal) = threads::block_for(LOOK_AGAIN, &mut trigger) {
-                break signal;
-            }
-        };
+
         // The deadline comes first, since the stop logs and so may never return.
         RUNS.shutdown_began(id);
         if let Some((signal, controller)) = signal.zip(weak.upgrade()) {

@@ -27,11 +27,7 @@ pub(super) fn line(phase: Phase, tree: &Tree) -> String {
     };
     let services = tree.branches().iter().take(1);
     let services = services.flat_map(|root| root.units.iter());
-    let listed = listing(
-        services
-            .filter(|service| is_listed(service))
-            .map(|service| describe(&service)),
-    );
+    let listed = listing(services.filter(is_listed).map(|service| describe(&service)));
     if listed.is_empty() {
         return word.into();
     }

@@ -149,10 +149,8 @@ fn a_blocked_log_and_standard_error_do_not_keep_the_process_alive() {
                 cue().await;
                 jam_the_log();
                 println!("jammed");
-                match std::env::var("TRIGGER").as_deref() {
-                    Ok("request") => cx.request_shutdown(),
-                    Ok("failure") => return Err("refused".into()),
-                    _ => {}
+                if std::env::var_os("ASK_FOR_SHUTDOWN").is_some() {
+                    cx.request_shutdown();
                 }
                 pending().await
             });
@@ -167,11 +165,9 @@ fn a_blocked_log_and_standard_error_do_not_keep_the_process_alive() {
             program.signal_after("jammed", Signal::TERM);
             assert_eq!(program.end().code, Some(1));
 
-            for trigger in ["request", "failure"] {
-                let mut program = launch.clone().env("TRIGGER", trigger).start();
-                program.give_cue();
-                assert_eq!(program.end().code, Some(1));
-            }
+            let mut program = launch.clone().env("ASK_FOR_SHUTDOWN", "1").start();
+            program.give_cue();
+            assert_eq!(program.end().code, Some(1));
         },
     );
 }

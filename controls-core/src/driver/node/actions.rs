@@ -17,6 +17,8 @@ use crate::values::{BoxError, Instant, StopKind};
 /// What one update leaves to be done once the lock is released. Most leave one action, or none.
 #[derive(Default)]
 pub(super) struct Actions {
+    /// Waiters hear first, so that a blocked logger cannot hide a shutdown from them.
+    changed: bool,
     first: Option<Action>,
     rest: Vec<Action>,
 }
@@ -54,7 +56,6 @@ pub(super) enum Action {
     Dismiss(Leftover),
     Publish(Box<Event>, Listeners),
     WakeSubscriber(Arc<EventQueue>),
-    Changed,
     StartKeeper,
     Deliver(Callback),
     Drain(Vec<Arc<Node>>),
@@ -83,7 +84,7 @@ impl Node {
         let milestones = locked.machine.milestones();
         if locked.announced != milestones {
             locked.announced = milestones;
-            actions.push(Action::Changed);
+            actions.changed = true;
         }
         locked
             .keeper
@@ -198,11 +199,14 @@ impl Node {
                 .take()
                 .map(|parent| parent.unlink(&locked.machine)),
         );
-        actions.push(Action::Changed);
+        actions.changed = true;
     }
 
     #[inline]
     pub(super) fn perform(self: &Arc<Self>, actions: Actions) {
+        if actions.changed {
+            self.changed.notify(usize::MAX);
+        }
         if let Some(first) = actions.first {
             self.perform_one(first);
             actions
@@ -224,7 +228,7 @@ impl Node {
             }
             Action::Publish(event, listeners) => audience::publish(*event, listeners),
             Action::WakeSubscriber(queue) => drop(queue.changed.notify(usize::MAX)),
-            Action::Changed => drop(self.changed.notify(usize::MAX)),
+
             Action::StartKeeper => keeper::spawn(self),
             Action::Deliver(callback) => delivery::spawn(self, callback),
             Action::Drain(nested) => nesting::drain(self, nested),
@@ -251,7 +255,7 @@ impl Locked {
             .as_mut()
             .map(|reports| reports.push(failure.clone()))
         {
-            Some(Ok(())) => actions.push(Action::Changed),
+            Some(Ok(())) => actions.changed = true,
             Some(Err(dropped)) => self.audience.emit(
                 Event::new(now, dropped.id, dropped.name, EventKind::ReportDropped),
                 actions,
