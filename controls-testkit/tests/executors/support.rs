@@ -98,6 +98,9 @@ pub(crate) fn on_each_executor(threads: usize, scenario: impl AsyncFn(Runtime) +
             block_on(scenario(pool.runtime.clone()));
         }
         if thread::available_parallelism().unwrap().get() >= threads {
+            // Its threads are the whole process's, so two scenarios that block one could block all.
+            static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+            let _turn = TURN.lock();
             println!("on async-std");
             block_on(scenario(controls_smol::async_std::runtime()));
         }
