@@ -5,7 +5,11 @@
 //! re-exported.
 
 pub mod conformance;
+mod history;
 mod sim;
+mod timeline;
 
 pub use controls_core::*;
+pub use history::History;
 pub use sim::Sim;
+pub use timeline::Timeline;
