@@ -46,7 +46,7 @@ impl Overdue {
     fn exit_code(&self) -> u8 {
         match &self.outcome {
             Some(outcome) => outcome.exit_code().max(1),
-            None if has_panicked_service(&self.monitor.tree()) => 101,
+            None if self.monitor.has_panicked() => 101,
             None => 1,
         }
     }
@@ -60,6 +60,13 @@ impl Overdue {
         let holders = holders(&tree);
         if self.monitor.state() < State::Stopped {
             text += "; the executor is stuck, in code that blocks or never yields";
+            let busy = self.monitor.units_being_polled();
+            if !busy.is_empty() {
+                text += &format!(
+                    "; held by {}",
+                    listing(busy.iter().map(|unit| format!("{:?}", unit.to_string())))
+                );
+            }
         } else if holders.is_empty() && self.outcome.as_ref().is_none_or(all_ended_in_time) {
             text += "; no unit is left, so a blocking job or the code after `run` held it";
         }
@@ -79,12 +86,6 @@ fn all_ended_in_time(outcome: &Outcome) -> bool {
     stops.all(|stop| stop.kind == StopKind::Clean)
 }
 
-fn has_panicked_service(tree: &Tree) -> bool {
-    tree.iter().any(|unit| {
-        unit.owner.depth() == 0 && unit.status.state == ChildState::Failed && unit.status.panics > 0
-    })
-}
-
 /// The units that have not ended, with the likeliest to be at fault first.
 fn holders(tree: &Tree) -> Vec<TreeUnit> {
     let suspects = [
@@ -97,9 +98,6 @@ fn holders(tree: &Tree) -> Vec<TreeUnit> {
 }
 
 fn describe(unit: &TreeUnit) -> String {
-    let path = match unit.owner.depth() {
-        0 => unit.status.name.to_string(),
-        _ => format!("{}/{}", unit.owner, unit.status.name),
-    };
+    let path = unit.owner.join(&unit.status.name).to_string();
     format!("{path:?} ({})", unit.status.state)
 }

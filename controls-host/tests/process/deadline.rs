@@ -56,6 +56,9 @@ fn a_unit_that_holds_the_executor_is_named() {
             let ended = program.end();
             ended.assert(1, &[ENDED, "workers", "spinner\""]);
             assert!(!ended.stderr.contains("no unit is left"), "{ended:?}");
+            if ended.stderr.contains("the executor is stuck") {
+                ended.assert(1, &["held by \"workers/spinner\""]);
+            }
         },
     );
 }

@@ -2,11 +2,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Events;
-use crate::driver::node::{Listener, Node};
+use crate::driver::node::{Listener, Machine, Node};
 use crate::driver::runtime::Runtime;
 use crate::machines::health::Question;
 use crate::machines::reports::{Event, HealthReport, Tree};
-use crate::values::{Error, State};
+use crate::values::{Error, Path, State};
 
 /// A read-only view of a controller or a supervisor, which does not keep it running.
 ///
@@ -72,6 +72,29 @@ impl Monitor {
     /// A snapshot of the owner and of everything beneath it.
     pub fn tree(&self) -> Tree {
         self.0.tree()
+    }
+
+    /// Like [`tree`](Self::tree), but it yields as it goes, for a tree with very many owners.
+    pub async fn tree_yielding(&self) -> Tree {
+        let mut branches = Vec::new();
+        for (_, branch) in self.0.branches() {
+            branches.push(branch);
+            if branches.len() % 1024 == 0 {
+                futures_lite::future::yield_now().await;
+            }
+        }
+        Tree { branches }
+    }
+
+    /// The units of the whole tree that are inside a poll at this moment. When an executor is stuck,
+    /// these are the ones that hold its threads. It visits every unit.
+    pub fn units_being_polled(&self) -> Vec<Path> {
+        self.0.units_being_polled()
+    }
+
+    /// Whether a service has panicked without `recover_panics`, so that the exit code will be 101.
+    pub fn has_panicked(&self) -> bool {
+        matches!(&self.0.lock().machine, Machine::Controller(machine) if machine.has_panicked())
     }
 
     /// Subscribes to the events of the whole tree, with room for 1,024 unread ones.

@@ -9,6 +9,7 @@ mod health;
 mod keeper;
 mod machine;
 mod nesting;
+mod survey;
 
 use std::future::poll_fn;
 

@@ -3,7 +3,6 @@
 //! The drain, the deadline and the abort go down its link, and its end comes back up. Each walk
 //! here is a loop, so a deep tree needs no deep stack.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -11,7 +10,7 @@ use std::time::Duration;
 use super::actions::Action;
 use super::{Locked, Machine, Node};
 use crate::driver::unit::{Cell, Context, Link};
-use crate::machines::reports::{Branch, Cause, Tree};
+use crate::machines::reports::Cause;
 use crate::values::{Error, Instant, Name, RunResult, State, StopReason, UnitId, permanent};
 
 /// How much longer than a nested owner its ancestors wait, so that the stuck unit is the one named.
@@ -92,34 +91,6 @@ impl Node {
 
     pub(in crate::driver) fn root(self: &Arc<Self>) -> Arc<Node> {
         self.lineage().last().unwrap_or_else(|| self.clone())
-    }
-
-    pub(in crate::driver) fn tree(self: &Arc<Self>) -> Tree {
-        let mut branches = Vec::new();
-        let mut remaining = VecDeque::from([(self.clone(), None)]);
-        while let Some((node, parent)) = remaining.pop_front() {
-            let at = node.runtime.now();
-            let locked = node.lock();
-            let here = branches.len();
-            remaining.extend(
-                locked
-                    .nested
-                    .iter()
-                    .map(|(_, nested)| (nested.node.clone(), Some((here, nested.id)))),
-            );
-            let roster = locked.machine.roster();
-            branches.push(Branch {
-                path: locked.audience.path.clone(),
-                kind: locked.machine.kind(),
-                state: locked.machine.state(),
-                at,
-                counts: roster.counts(),
-                troubled: roster.troubled(),
-                units: roster.health(),
-                parent,
-            });
-        }
-        Tree { branches }
     }
 
     /// Runs this owner as the run that `cx` belongs to, and returns how it ended.

@@ -12,7 +12,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use crate::driver::node::Node;
-use crate::driver::sync::{AtomicU8, AtomicU64, Mutex};
+use crate::driver::sync::{AtomicBool, AtomicU8, AtomicU64, Mutex};
 use crate::machines::Order;
 use crate::values::{BoxError, Instant, Name, StopKind, StopReason, UnitId};
 
@@ -63,6 +63,8 @@ pub(in crate::driver) struct Cell {
     order: AtomicU8,
     /// The latest scope, and why it closed if it has. Written by the unit's task.
     scope: AtomicU64,
+    /// The task is inside a poll. It orders nothing: it is only read to name a stuck unit.
+    pub(in crate::driver) being_polled: AtomicBool,
     pub(super) watchers: Mutex<Watchers>,
 }
 
@@ -91,6 +93,7 @@ impl Cell {
             name,
             order: AtomicU8::new(0),
             scope: AtomicU64::new(0),
+            being_polled: AtomicBool::new(false),
             watchers: Mutex::default(),
         }
     }

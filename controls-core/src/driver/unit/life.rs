@@ -3,6 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{self, Poll, ready};
 
 use tracing::Span;
@@ -150,6 +151,7 @@ impl Life {
         let Some(mut turn) = self.turn(body.as_mut()) else {
             return Poll::Ready(());
         };
+        turn.cell.being_polled.store(true, Ordering::Relaxed);
         // Most units exit in the poll that sees their cancel, and need no waker for that.
         let last_poll =
             turn.cell.order().for_good && !std::mem::replace(&mut turn.progress.seen_cancel, true);
@@ -158,6 +160,7 @@ impl Life {
             turn.poll(cx).is_ready()
         };
         if !has_exited {
+            turn.cell.being_polled.store(false, Ordering::Relaxed);
             if let Some(end) = turn.end {
                 self.extras().end = Some(end);
             }

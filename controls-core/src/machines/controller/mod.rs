@@ -125,6 +125,11 @@ impl<P: Default> ControllerMachine<P> {
         self.startup.as_ref()
     }
 
+    /// Whether a service's panic has become the process's.
+    pub fn has_panicked(&self) -> bool {
+        self.panicked
+    }
+
     /// How the controller's life went, once every service has ended or been abandoned.
     pub fn outcome(&self) -> Option<&Outcome> {
         self.outcome.as_ref()

@@ -38,7 +38,7 @@ pub(super) async fn answer(probes: &Probes, search: &str) -> Reply {
     )
     .await;
     let _turn = probes.shared.page_turn.lock().await;
-    let tree = probes.monitor().tree();
+    let tree = probes.monitor().tree_yielding().await;
     let page = Page {
         tree: &tree,
         readiness,
