@@ -13,6 +13,8 @@
 
 mod api;
 mod catch;
+#[cfg(all(test, controls_shuttle))]
+mod interleavings;
 mod log;
 mod node;
 mod runtime;

@@ -1,22 +1,28 @@
-//! The driver's locks and flags.
+//! The driver's locks and flags. Its own tests can swap them for shuttle's, to try their orderings.
 
 use std::pin::Pin;
-pub(super) use std::sync::MutexGuard;
+
 use std::sync::PoisonError;
 use std::task::{self, Poll, ready};
 
-pub(super) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
-
 use event_listener::{Event, EventListener};
+
+#[cfg(all(test, controls_shuttle))]
+use shuttle::sync as primitives;
+#[cfg(not(all(test, controls_shuttle)))]
+use std::sync as primitives;
+
+pub(super) use primitives::MutexGuard;
+pub(super) use primitives::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 /// No foreign code runs under these locks, so poison could only come from a bug here, and
 /// spreading it would keep the process from stopping.
 #[derive(Default)]
-pub(super) struct Mutex<T>(std::sync::Mutex<T>);
+pub(super) struct Mutex<T>(primitives::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(super) fn new(value: T) -> Self {
-        Self(std::sync::Mutex::new(value))
+        Self(primitives::Mutex::new(value))
     }
 
     #[inline]
