@@ -6,10 +6,12 @@
 
 pub mod conformance;
 mod history;
+mod search;
 mod sim;
 mod timeline;
 
 pub use controls_core::*;
 pub use history::History;
+pub use search::{Coverage, Fault, Finding, FindingKind, Search, search};
 pub use sim::Sim;
 pub use timeline::Timeline;

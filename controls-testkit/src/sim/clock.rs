@@ -26,11 +26,8 @@ struct Timers {
 }
 
 impl VirtualClock {
-    /// Moves to the earliest timer, unless it lies past `limit`. Says whether there was one.
-    pub(super) fn fire_next(&self, limit: Instant) -> bool {
-        let next = self.timers().waiting.keys().next().map(|(at, _)| *at);
-        let next = next.filter(|at| *at <= limit);
-        next.inspect(|at| self.move_to(*at)).is_some()
+    pub(super) fn next_timer(&self) -> Option<Instant> {
+        self.timers().waiting.keys().next().map(|(at, _)| *at)
     }
 
     /// Sets the time, never back, and wakes every timer that is then due.

@@ -3,42 +3,87 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{self, Poll, Wake, Waker};
+use std::time::Duration;
 
 use controls_core::{Spawner, Task};
 
+use super::diagnosis::MAIN;
+use super::guide::Guide;
 use super::schedule::Schedule;
 use super::tasks::{TaskId, Tasks, Work};
 
-pub(super) struct Executor(Mutex<Guarded>);
+pub(super) struct Executor {
+    guarded: Mutex<Guarded>,
+    became_ready: Condvar,
+}
 
 struct Guarded {
     tasks: Tasks,
     is_closed: bool,
+    /// The threads that wait on `became_ready`.
+    sleepers: usize,
 }
 
 impl Executor {
     pub(super) fn new(schedule: Schedule) -> Self {
-        Self(Mutex::new(Guarded {
-            tasks: Tasks::new(schedule),
-            is_closed: false,
-        }))
+        Self {
+            guarded: Mutex::new(Guarded {
+                tasks: Tasks::new(schedule),
+                is_closed: false,
+                sleepers: 0,
+            }),
+            became_ready: Condvar::new(),
+        }
     }
 
     pub(super) fn live_tasks(&self) -> usize {
         self.lock().tasks.spawned()
     }
 
-    /// The labels of up to `most` waiting tasks.
+    /// The labels of up to `most` tasks.
     pub(super) fn labels(&self, most: usize) -> Vec<String> {
-        let waiting = self.lock().tasks.take_waiting(most);
-        let describe = |(id, work): (TaskId, Work)| {
-            let label = work.task.to_string();
-            self.lock().tasks.suspend(id, Some(work));
-            label
-        };
-        waiting.into_iter().map(describe).collect()
+        let slots = self.lock().tasks.slots(most);
+        slots
+            .into_iter()
+            .filter_map(|slot| self.label(slot))
+            .collect()
+    }
+
+    /// `None` for a main future.
+    fn label(&self, slot: usize) -> Option<String> {
+        let work = self.lock().tasks.work_mut(slot)?.take()?;
+        let label = work.task.to_string();
+        *self.lock().tasks.work_mut(slot)? = Some(work);
+        Some(label)
+    }
+
+    pub(super) fn injects(&self, step: usize) -> bool {
+        self.lock().tasks.schedule.injects(step)
+    }
+
+    /// Does nothing outside a search.
+    pub(super) fn with_guide<T>(&self, action: impl FnOnce(&mut Guide) -> T) -> Option<T> {
+        self.lock().tasks.schedule.guide().map(action)
+    }
+
+    /// Says whether a task became ready within `patience` of real time.
+    pub(super) fn wait_for_thread(&self, patience: Duration) -> bool {
+        let mut guarded = self.lock();
+        guarded.sleepers += 1;
+        let (mut guarded, wait) = self
+            .became_ready
+            .wait_timeout_while(guarded, patience, |guarded| !guarded.tasks.has_ready())
+            .unwrap_or_else(PoisonError::into_inner);
+        guarded.sleepers -= 1;
+        !wait.timed_out()
+    }
+
+    fn rouse(&self, guarded: &Guarded) {
+        if guarded.sleepers > 0 {
+            self.became_ready.notify_all();
+        }
     }
 
     /// Drops every task, which breaks the cycles through their wakers and runtimes.
@@ -50,7 +95,7 @@ impl Executor {
         drop(tasks);
     }
 
-    fn poll(&self, id: TaskId, mut work: Work) {
+    fn poll(&self, id: TaskId, mut work: Work) -> Turn {
         let polled = panic::catch_unwind(AssertUnwindSafe(move || {
             let mut cx = task::Context::from_waker(&work.waker);
             match Pin::new(&mut work.task).poll(&mut cx) {
@@ -59,8 +104,14 @@ impl Executor {
             }
         }));
         match polled {
-            Ok(Some(work)) => self.lock().tasks.suspend(id, Some(work)),
-            Ok(None) => self.lock().tasks.remove(id),
+            Ok(Some(work)) => {
+                self.lock().tasks.suspend(id, Some(work));
+                Turn::Taken
+            }
+            Ok(None) => {
+                self.lock().tasks.remove(id);
+                Turn::Ended
+            }
             Err(payload) => {
                 self.lock().tasks.remove(id);
                 panic::resume_unwind(payload);
@@ -74,7 +125,7 @@ impl Executor {
     }
 
     fn lock(&self) -> MutexGuard<'_, Guarded> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.guarded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -89,6 +140,7 @@ impl Spawner for SimSpawner {
         } else {
             let waker = self.0.waker(guarded.tasks.next_id());
             guarded.tasks.add(Some(Work { task, waker }));
+            self.0.rouse(&guarded);
         }
     }
 }
@@ -104,14 +156,18 @@ impl Wake for TaskWaker {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.executor.lock().tasks.wake(self.id);
+        let mut guarded = self.executor.lock();
+        guarded.tasks.wake(self.id);
+        self.executor.rouse(&guarded);
     }
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Turn {
     /// A task had the turn.
     Taken,
+    /// A task had its last turn.
+    Ended,
     /// The caller is to poll its main future.
     Main,
     /// Nothing is ready.
@@ -148,12 +204,21 @@ impl<'a> Runner<'a> {
     pub(super) fn turn(&mut self) -> Turn {
         let next = self.executor.lock().tasks.take_ready();
         match next {
-            None => return Turn::Idle,
+            None => Turn::Idle,
             Some((id, Some(work))) => self.executor.poll(id, work),
-            Some((id, None)) if self.main == Some(id) => return Turn::Main,
-            Some((id, None)) => self.postponed.push(id),
+            Some((id, None)) if self.main == Some(id) => Turn::Main,
+            Some((id, None)) => {
+                self.postponed.push(id);
+                Turn::Taken
+            }
         }
-        Turn::Taken
+    }
+
+    pub(super) fn ready_labels(&self, most: usize) -> impl Iterator<Item = String> {
+        let slots = self.executor.lock().tasks.ready_slots(most);
+        slots
+            .into_iter()
+            .map(|slot| self.executor.label(slot).unwrap_or_else(|| MAIN.to_owned()))
     }
 
     pub(super) fn suspend_main(&self) {
@@ -165,7 +230,8 @@ impl<'a> Runner<'a> {
 
 impl Drop for Runner<'_> {
     fn drop(&mut self) {
-        let tasks = &mut self.executor.lock().tasks;
+        let mut guarded = self.executor.lock();
+        let tasks = &mut guarded.tasks;
         for &id in &self.postponed {
             tasks.suspend(id, None);
             tasks.wake(id);
@@ -173,5 +239,6 @@ impl Drop for Runner<'_> {
         if let Some(id) = self.main {
             tasks.remove_main(id);
         }
+        self.executor.rouse(&guarded);
     }
 }

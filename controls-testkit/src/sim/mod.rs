@@ -1,24 +1,25 @@
+mod anywhere;
 mod clock;
+mod diagnosis;
 mod executor;
+mod guide;
+mod running;
 mod schedule;
 mod tasks;
 
 use std::fmt;
-use std::pin::pin;
-use std::sync::Arc;
-use std::task::{self, Poll};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use controls_core::{Clock, Instant, Runtime};
 
+use crate::{FindingKind, History};
 use clock::VirtualClock;
-use executor::{Executor, Runner, SimSpawner, Turn};
+pub(crate) use diagnosis::LIVELOCK_POLLS;
+use executor::{Executor, SimSpawner};
+pub(crate) use guide::{Fork, Guide, Plan, Trace, mix};
 use schedule::Schedule;
-
-/// The polls that ready tasks get once the main future has ended: this many, and
-/// [`SETTLE_POLLS_PER_TASK`] more for each live task. A task that yields for ever needs the bound.
-const SETTLE_POLLS: usize = 1_000;
-const SETTLE_POLLS_PER_TASK: usize = 32;
+pub(crate) use schedule::below;
 
 /// A seeded executor with virtual time.
 ///
@@ -26,8 +27,9 @@ const SETTLE_POLLS_PER_TASK: usize = 32;
 /// The seed picks which ready task runs next and draws the jitter, so one seed gives one run. Time
 /// moves only when nothing can run, and then jumps to the next timer.
 ///
-/// Another thread may wake or spawn a task, but the simulation never waits for one. Dropping the
-/// `Sim` drops every task, and a task spawned after that is dropped at once.
+/// Another thread may wake or spawn a task, but only with [`manual_time`](Sim::manual_time) does
+/// the simulation wait for one. Dropping the `Sim` drops every task, and a task spawned after that
+/// is dropped at once.
 ///
 /// ```
 /// use controls_testkit::Sim;
@@ -43,12 +45,41 @@ pub struct Sim {
     executor: Arc<Executor>,
     clock: VirtualClock,
     runtime: Runtime,
+    history: Option<History>,
+    is_guided: bool,
+    time_limit: Option<Duration>,
+    livelock_polls: usize,
+    /// How long to wait for a thread. `Some` when time moves only by hand.
+    patience: Option<Duration>,
+    diagnosis: OnceLock<FindingKind>,
 }
 
 impl Sim {
     /// A simulation with no tasks, at [`Instant::ORIGIN`].
     pub fn new(seed: u64) -> Self {
-        let executor = Arc::new(Executor::new(Schedule::seeded(seed)));
+        Self::scheduled(seed, Schedule::seeded(seed))
+    }
+
+    /// Like [`new`](Sim::new), and keeps a [`history`](Sim::history) of every unit.
+    pub fn recording(seed: u64) -> Self {
+        Self::new(seed).recorded()
+    }
+
+    /// One run of a search. With a seed, the order of tasks comes from it and not from the plan.
+    pub(crate) fn guided(plan: Plan, seed: Option<u64>) -> Self {
+        let jitter = plan.jitter;
+        Self::scheduled(jitter, Schedule::Guided(Box::new(Guide::new(plan, seed)))).recorded()
+    }
+
+    fn recorded(mut self) -> Self {
+        let history = self.history.insert(History::new());
+        self.runtime = history.watch(self.runtime.clone());
+        self
+    }
+
+    fn scheduled(seed: u64, mut schedule: Schedule) -> Self {
+        let is_guided = schedule.guide().is_some();
+        let executor = Arc::new(Executor::new(schedule));
         let clock = VirtualClock::default();
         let runtime = Runtime::new(SimSpawner(executor.clone()), clock.clone()).with_seed(seed);
         Self {
@@ -56,7 +87,51 @@ impl Sim {
             executor,
             clock,
             runtime,
+            history: None,
+            is_guided,
+            time_limit: None,
+            livelock_polls: LIVELOCK_POLLS,
+            patience: None,
+            diagnosis: OnceLock::new(),
         }
+    }
+
+    /// Panics, naming the live tasks, instead of moving the clock past `limit`. This catches a wait
+    /// that never ends while some timer keeps ticking. There is no limit by default.
+    #[must_use]
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
+        self
+    }
+
+    /// Sets how many polls in a row, with time standing still and no task ending, are a livelock.
+    ///
+    /// The default is a million. Each live task adds a thousandth, and while tasks keep ending the
+    /// limit is 16 times as high.
+    #[must_use]
+    pub fn livelock_polls(mut self, polls: usize) -> Self {
+        self.livelock_polls = polls;
+        self
+    }
+
+    /// Moves time only in [`advance`](Sim::advance), so that no timeout fires while a real thread
+    /// works. When nothing is ready, [`block_on`](Sim::block_on) waits for a thread to wake a task,
+    /// and reports a deadlock after `patience` of real time.
+    #[must_use]
+    pub fn manual_time(mut self, patience: Duration) -> Self {
+        self.patience = Some(patience);
+        self
+    }
+
+    /// What the units on this simulation have done.
+    ///
+    /// # Panics
+    ///
+    /// Unless this is a [`recording`](Sim::recording) simulation or one of a search.
+    #[track_caller]
+    pub fn history(&self) -> History {
+        let history = self.history.clone();
+        history.expect("`Sim::new` records nothing: use `Sim::recording`")
     }
 
     /// The runtime that spawns on this simulation and reads its clock.
@@ -74,85 +149,15 @@ impl Sim {
         self.executor.live_tasks()
     }
 
-    /// Moves time on by `duration`, running tasks at each timer on the way and at the end.
-    ///
-    /// Zero runs what is ready. [`Duration::MAX`] runs until no timer is left, and leaves the clock
-    /// at the last one. This may be called inside [`block_on`](Sim::block_on), and it does not mind
-    /// tasks that wait for ever. A task that is always ready keeps time from moving.
-    ///
-    /// # Panics
-    ///
-    /// If a task panics.
-    pub fn advance(&self, duration: Duration) {
-        let end = self.clock.now() + duration;
-        let mut runner = Runner::new(&self.executor);
-        loop {
-            while runner.turn() != Turn::Idle {}
-            if !self.clock.fire_next(end) {
-                break;
-            }
-        }
-        if let Some(end) = end.finite() {
-            self.clock.move_to(end);
-        }
+    pub(crate) fn take_trace(&self) -> Trace {
+        let trace = self
+            .executor
+            .with_guide(|guide| std::mem::take(&mut guide.trace));
+        trace.unwrap_or_default()
     }
 
-    /// Runs `future` and the spawned tasks until `future` ends.
-    ///
-    /// Tasks that are still ready then get a bounded number of polls to settle, in which no time
-    /// passes. The rest stay as they are until the next call.
-    ///
-    /// # Panics
-    ///
-    /// If `future` or a task panics, and on a deadlock: nothing is ready and no timer is set. The
-    /// message names the tasks that are waiting.
-    #[track_caller]
-    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        let output = self.run_to_end(future);
-        let mut runner = Runner::new(&self.executor);
-        for _ in 0..SETTLE_POLLS + SETTLE_POLLS_PER_TASK * self.live_tasks() {
-            if runner.turn() == Turn::Idle {
-                break;
-            }
-        }
-        output
-    }
-
-    #[track_caller]
-    fn run_to_end<F: Future>(&self, future: F) -> F::Output {
-        let mut future = pin!(future);
-        let (mut runner, waker) = Runner::with_main(&self.executor);
-        let mut cx = task::Context::from_waker(&waker);
-        loop {
-            match runner.turn() {
-                Turn::Taken => {}
-                Turn::Main => match future.as_mut().poll(&mut cx) {
-                    Poll::Ready(output) => return output,
-                    Poll::Pending => runner.suspend_main(),
-                },
-                Turn::Idle => {
-                    if !self.clock.fire_next(Instant::NEVER) {
-                        self.report_deadlock();
-                    }
-                }
-            }
-        }
-    }
-
-    #[track_caller]
-    fn report_deadlock(&self) -> ! {
-        const MOST_NAMED: usize = 32;
-        let mut waiting = vec!["the future in block_on".to_owned()];
-        waiting.extend(self.executor.labels(MOST_NAMED));
-        if let more @ 1.. = self.live_tasks().saturating_sub(MOST_NAMED) {
-            waiting.push(format!("and {more} more"));
-        }
-        panic!(
-            "deadlock after {:?} with seed {}: nothing is ready and no timer is set. Waiting:\n  {}",
-            self.elapsed(),
-            self.seed,
-            waiting.join("\n  "),
-        );
+    pub(crate) fn diagnosis(&self) -> Option<FindingKind> {
+        self.diagnosis.get().copied()
     }
 }
 

@@ -39,7 +39,7 @@ struct Entry {
 pub(super) struct Tasks {
     entries: Slab<Entry>,
     ready: VecDeque<usize>,
-    schedule: Schedule,
+    pub(super) schedule: Schedule,
     next_serial: u64,
     main_futures: usize,
 }
@@ -94,31 +94,32 @@ impl Tasks {
         }
     }
 
-    /// Takes the ready task that the schedule picks, in constant time.
+    /// Takes the ready task that the schedule picks.
     pub(super) fn take_ready(&mut self) -> Option<(TaskId, Option<Work>)> {
-        if self.ready.is_empty() {
-            return None;
-        }
-        let choice = self.schedule.choose(self.ready.len());
-        let slot = self.ready.swap_remove_front(choice)?;
+        let slot = self.schedule.take(&mut self.ready)?;
         let entry = &mut self.entries[slot];
         entry.status = Status::Running;
         let serial = entry.serial;
         Some((TaskId { slot, serial }, entry.work.take()))
     }
 
-    /// Takes up to `most` waiting tasks, each to be given back with [`suspend`](Self::suspend).
-    pub(super) fn take_waiting(&mut self, most: usize) -> Vec<(TaskId, Work)> {
-        let entries = self.entries.iter_mut();
-        entries
-            .filter(|(_, entry)| entry.status == Status::Waiting)
-            .filter_map(|(slot, entry)| {
-                let (serial, work) = (entry.serial, entry.work.take()?);
-                entry.status = Status::Running;
-                Some((TaskId { slot, serial }, work))
-            })
-            .take(most)
-            .collect()
+    pub(super) fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    /// The slots of up to `most` spawned tasks.
+    pub(super) fn slots(&self, most: usize) -> Vec<usize> {
+        let spawned = self.entries.iter().filter(|(_, e)| e.work.is_some());
+        spawned.map(|(slot, _)| slot).take(most).collect()
+    }
+
+    pub(super) fn ready_slots(&self, most: usize) -> Vec<usize> {
+        self.ready.iter().copied().take(most).collect()
+    }
+
+    /// Lends out a task without changing its place in the queue.
+    pub(super) fn work_mut(&mut self, slot: usize) -> Option<&mut Option<Work>> {
+        self.entries.get_mut(slot).map(|entry| &mut entry.work)
     }
 
     /// Gives back a task that was taken and has not ended.

@@ -1,0 +1,114 @@
+//! The value of `CONTROLS_REPLAY`. It holds only characters that no shell treats specially.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::sim::{Plan, mix};
+
+pub(super) const VARIABLE: &str = "CONTROLS_REPLAY";
+const VERSION: &str = "v1";
+
+pub(super) struct Replay {
+    /// Which search it is for.
+    pub(super) search: u32,
+    pub(super) plan: Plan,
+    pub(super) fingerprint: u32,
+}
+
+/// Tells a search from the others in its process: by its test, its scenario's function, and how
+/// many searches of that function came before. Line numbers would change as the user debugs.
+pub(super) fn identify(scenario: &'static str) -> u32 {
+    thread_local! {
+        static SEARCHES: RefCell<BTreeMap<&'static str, u32>> = const { RefCell::new(BTreeMap::new()) };
+    }
+    let nth = SEARCHES.with_borrow_mut(|searches| {
+        let count = searches.entry(scenario).or_default();
+        *count += 1;
+        *count
+    });
+    let thread = std::thread::current();
+    hash(&format!("{} {scenario} {nth}", thread.name().unwrap_or("")))
+}
+
+/// Takes off the spaces and quotes that come with a pasted value.
+pub(super) fn unquote(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || "\"'`‘’“”".contains(c))
+}
+
+fn hash(text: &str) -> u32 {
+    text.bytes().fold(0, |hash, byte| mix(hash, byte.into())) as u32
+}
+
+impl fmt::Display for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pairs = |map: &BTreeMap<usize, usize>| {
+            let pairs = map.iter().map(|(key, value)| format!("{key}.{value}"));
+            pairs.collect::<Vec<_>>().join("_")
+        };
+        let body = format!(
+            "{VERSION}-{:08x}-j{}-d{}-i{}-{:08x}",
+            self.search,
+            self.plan.jitter,
+            pairs(&self.plan.departures),
+            pairs(&self.plan.injections),
+            self.fingerprint,
+        );
+        write!(f, "{body}-{:08x}", hash(&body))
+    }
+}
+
+impl FromStr for Replay {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = unquote(text);
+        let named = text
+            .strip_prefix(VARIABLE)
+            .and_then(|rest| rest.strip_prefix('='));
+        let text = named.map_or(text, unquote);
+        let version = text.split_once('-').map_or("", |(version, _)| version);
+        let is_numbered = version
+            .strip_prefix('v')
+            .is_some_and(|n| n.parse::<u8>().is_ok());
+        if is_numbered && version != VERSION {
+            return Err(format!(
+                "{VARIABLE} is outdated: its format is {version}, and this controls-testkit reads \
+                 {VERSION}. Unset it and search again."
+            ));
+        }
+        parse(text).ok_or_else(|| {
+            format!(
+                "{VARIABLE} is damaged: {text:?} is not a value that a search printed, or only \
+                 part of one. Copy the whole line again, or unset it."
+            )
+        })
+    }
+}
+
+fn parse(text: &str) -> Option<Replay> {
+    let hex = |field| u32::from_str_radix(field, 16).ok();
+    let pairs = |field: &str| -> Option<BTreeMap<usize, usize>> {
+        let pairs = field.split_terminator('_').map(|pair| {
+            let (key, value) = pair.split_once('.')?;
+            Some((key.parse().ok()?, value.parse().ok()?))
+        });
+        pairs.collect()
+    };
+    let (body, checksum) = text.rsplit_once('-')?;
+    let fields: Vec<_> = body.split('-').collect();
+    let [VERSION, search, jitter, departures, injections, fingerprint] = fields[..] else {
+        return None;
+    };
+    let replay = Replay {
+        search: hex(search)?,
+        plan: Plan {
+            jitter: jitter.strip_prefix('j')?.parse().ok()?,
+            departures: pairs(departures.strip_prefix('d')?)?,
+            injections: pairs(injections.strip_prefix('i')?)?,
+        },
+        fingerprint: hex(fingerprint)?,
+    };
+    (hex(checksum)? == hash(body)).then_some(replay)
+}

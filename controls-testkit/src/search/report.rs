@@ -1,0 +1,205 @@
+//! What a search hands back.
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs, io};
+
+use super::replay::{Replay, VARIABLE};
+use super::trial::Failed;
+use crate::Timeline;
+
+/// How much a search that found nothing has tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Coverage {
+    pub(super) runs: usize,
+    pub(super) extent: Extent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Extent {
+    Complete,
+    UpTo(usize),
+    Seeds(u64),
+    OutOfRuns,
+    Replay,
+}
+
+impl Coverage {
+    /// How many schedules were run.
+    pub fn runs(&self) -> usize {
+        self.runs
+    }
+
+    /// Whether every order of tasks was tried, with the injections at every step. Only an
+    /// [exhaustive](crate::Search::exhaustive) search can be complete.
+    pub fn is_complete(&self) -> bool {
+        self.extent == Extent::Complete
+    }
+
+    /// Whether [`max_runs`](crate::Search::max_runs) ended the search before it had done all that
+    /// was asked.
+    pub fn was_cut_short(&self) -> bool {
+        self.extent == Extent::OutOfRuns
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed: ", counted(self.runs, "schedule"))?;
+        match self.extent {
+            Extent::Complete => f.write_str("the search is complete"),
+            Extent::UpTo(bound) => {
+                let bound = counted(bound, "departure");
+                write!(f, "all with up to {bound}, but there are more")
+            }
+            Extent::Seeds(seeds) => write!(f, "a sample, from plain order and {seeds} seeds"),
+            Extent::OutOfRuns => f.write_str("the search was cut short by `max_runs`"),
+            Extent::Replay => f.write_str("a replay, which no longer fails"),
+        }
+    }
+}
+
+/// What went wrong in a search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// The scenario or an unsupervised task panicked, as a failed assertion does.
+    Panic,
+    /// Nothing was ready and no timer was set.
+    Deadlock,
+    /// Tasks kept running while time stood still.
+    Livelock,
+    /// Virtual time would have passed its limit.
+    TimeLimit,
+    /// Tasks or units outlived the scenario.
+    LeftAlive,
+    /// One schedule gave two different runs.
+    Nondeterministic,
+    /// A replay value is damaged or outdated, or `CONTROLS_SEARCH` is not a number.
+    BadSetting,
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Panic => "panic",
+            Self::Deadlock => "deadlock",
+            Self::Livelock => "livelock",
+            Self::TimeLimit => "out of time",
+            Self::LeftAlive => "left alive",
+            Self::Nondeterministic => "not deterministic",
+            Self::BadSetting => "bad setting",
+        })
+    }
+}
+
+/// A failed search. `Display` and `Debug` give the whole report.
+pub struct Finding {
+    kind: FindingKind,
+    message: String,
+    run: Option<Box<FailingRun>>,
+}
+
+struct FailingRun {
+    heading: String,
+    place: Option<String>,
+    replay: Replay,
+    timeline: Timeline,
+    svg: io::Result<PathBuf>,
+}
+
+impl Finding {
+    /// A finding that no schedule is to blame for.
+    pub(super) fn general(kind: FindingKind, message: String) -> Self {
+        let run = None;
+        Self { kind, message, run }
+    }
+
+    pub(super) fn of_run(
+        heading: String,
+        failed: Failed,
+        replay: Replay,
+        timeline: Timeline,
+    ) -> Self {
+        let run = FailingRun {
+            heading,
+            place: failed
+                .panic
+                .place
+                .filter(|_| failed.kind == FindingKind::Panic),
+            svg: save(&timeline, &replay),
+            replay,
+            timeline,
+        };
+        Self {
+            kind: failed.kind,
+            message: failed.panic.message,
+            run: Some(Box::new(run)),
+        }
+    }
+
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> FindingKind {
+        self.kind
+    }
+
+    /// The panic's message or the diagnosis, without the rest of the report.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How often the failing run departs from plain order. `None` if no run is to blame.
+    pub fn departures(&self) -> Option<usize> {
+        Some(self.run.as_ref()?.replay.plan.departures.len())
+    }
+
+    /// The value for `CONTROLS_REPLAY` or [`Search::replay`](crate::Search::replay).
+    pub fn replay(&self) -> Option<String> {
+        Some(self.run.as_ref()?.replay.to_string())
+    }
+
+    /// The picture of the failing run, in `controls-timelines` beside the test's executable.
+    pub fn svg_path(&self) -> Option<&Path> {
+        self.run.as_ref()?.svg.as_deref().ok()
+    }
+}
+
+fn save(timeline: &Timeline, replay: &Replay) -> io::Result<PathBuf> {
+    let folder = env::current_exe()?.with_file_name("controls-timelines");
+    fs::create_dir_all(&folder)?;
+    let path = folder.join(format!(
+        "{:08x}-{:08x}.svg",
+        replay.search, replay.fingerprint
+    ));
+    fs::write(&path, timeline.to_svg())?;
+    Ok(path)
+}
+
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(run) = &self.run else {
+            return f.write_str(&self.message);
+        };
+        writeln!(f, "{}\n\n{}", run.heading, self.message)?;
+        if let Some(place) = &run.place {
+            writeln!(f, "  at {place}")?;
+        }
+        writeln!(f, "\n{}\n", run.timeline.to_string().trim_end())?;
+        match &run.svg {
+            Ok(path) => writeln!(f, "Timeline: {}", path.display())?,
+            Err(error) => writeln!(f, "The timeline could not be saved: {error}")?,
+        }
+        write!(f, "To repeat this run, set\n{VARIABLE}={}", run.replay)
+    }
+}
+
+impl fmt::Debug for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Finding {}
