@@ -1,0 +1,167 @@
+//! What must hold of any journal, however the calls raced.
+
+use crate::case::{Ending, NEVER, Tag, Trait, Unit, find};
+use crate::journal::{Entry, Fact::*};
+use crate::search::{Verdict, ensure};
+use std::collections::BTreeSet;
+
+pub(crate) fn check(units: &[Unit], journal: &[Entry]) -> Verdict {
+    failures_are_delivered_once_and_in_order(units, journal)?;
+    nothing_outlives_its_stop(units, journal)?;
+    among_siblings(units, journal)
+}
+
+fn among_siblings(units: &[Unit], journal: &[Entry]) -> Verdict {
+    runs_do_not_overlap(units, journal)?;
+    units.iter().try_for_each(|unit| {
+        hooks_run_once_a_stop(unit, journal)?;
+        among_siblings(unit.members(), journal)
+    })
+}
+
+/// Neither with a run or hook of the same name, nor with one of a service bound to it.
+fn runs_do_not_overlap(units: &[Unit], journal: &[Entry]) -> Verdict {
+    let mut busy = Busy::default();
+    for (at, fact) in journal {
+        if let Some(unit) = units.iter().find(|unit| *fact == RunBegan(unit.tag)) {
+            for other in units.iter().filter(|other| busy.with(other)) {
+                let bound = other
+                    .traits
+                    .iter()
+                    .any(|found| matches!(found, Trait::BoundTo(name) if *name == unit.name));
+                ensure!(
+                    other.name != unit.name && !bound,
+                    "at {at:?}, {} began a run beside {}",
+                    unit.tag,
+                    other.tag
+                );
+            }
+        }
+        busy.follow(fact);
+    }
+    Ok(())
+}
+
+fn hooks_run_once_a_stop(unit: &Unit, journal: &[Entry]) -> Verdict {
+    // A nested owner's runs are not in the journal.
+    if !find!(unit, Hook(_)) || find!(unit, Nests(..)) {
+        return Ok(());
+    }
+    let tag = unit.tag;
+    let (mut owed, mut cancelled, mut forced) = (false, false, false);
+    for (at, fact) in journal {
+        if *fact == RunBegan(tag) {
+            ensure!(
+                !(owed && cancelled),
+                "at {at:?}, {tag} was restarted by force without its hook"
+            );
+            let hooked = !owed
+                && journal
+                    .iter()
+                    .any(|entry| entry.1 == HookBegan(tag) && entry.0 < *at);
+            ensure!(
+                !hooked || forced || find!(unit, BoundTo(_)),
+                "at {at:?}, {tag} ran again after its last hook"
+            );
+            (owed, cancelled) = (true, false);
+        } else if *fact == HookBegan(tag) {
+            ensure!(owed, "at {at:?}, {tag} got a hook with no run before it");
+            owed = false;
+        }
+        cancelled |= *fact == RunCancelled(tag);
+        forced |= *fact == RestartAsked(tag);
+    }
+    ensure!(!owed, "{tag} never got its last hook");
+    Ok(())
+}
+
+fn failures_are_delivered_once_and_in_order(units: &[Unit], journal: &[Entry]) -> Verdict {
+    let position = |fact| journal.iter().position(|entry| entry.1 == fact);
+    let mut order = Vec::new();
+    for unit in units {
+        let tag = unit.tag;
+        let deliveries = journal
+            .iter()
+            .filter(|entry| entry.1 == Delivered(tag))
+            .count();
+        let permanent = position(RunReturned(tag, Ending::Permanent));
+        let failed = permanent.or(position(SeenFailed(tag))).is_some();
+        ensure!(
+            deliveries <= 1 && deliveries >= failed.into(),
+            "the failure of {tag} was delivered {deliveries} times"
+        );
+        // With `detach_when_done`, the failure waits for the hook.
+        let prompt = !(find!(unit, DetachWhenDone) && find!(unit, Hook(_)));
+        order.extend(
+            permanent
+                .filter(|_| prompt)
+                .map(|index| (position(Delivered(tag)), journal[index].0)),
+        );
+    }
+    order.sort();
+    ensure!(
+        order.is_sorted_by_key(|entry| entry.1),
+        "failures were delivered out of order"
+    );
+    Ok(())
+}
+
+fn nothing_outlives_its_stop(units: &[Unit], journal: &[Entry]) -> Verdict {
+    for unit in units {
+        let (root, family) = (unit.tag, unit.family());
+        let (mut busy, mut due, mut gone) = (Busy::default(), NEVER, false);
+        for (at, fact) in journal {
+            busy.follow(fact);
+            match fact {
+                Due(tag, by) if *tag == root => due = due.min(*by.max(at)),
+                DetachReturned(tag, _) if *tag == root => gone = true,
+                StopReturned(_) => gone = true,
+                RunBegan(tag) | RunDropped(tag) | HookBegan(tag) | HookDropped(tag)
+                    if family.iter().any(|member| member.tag == *tag) =>
+                {
+                    ensure!(
+                        *at <= due,
+                        "{fact:?} at {at:?}, but {root} was due to be gone at {due:?}"
+                    );
+                }
+                _ => {}
+            }
+            ensure!(
+                !(gone && busy.with(unit)),
+                "at {at:?}, {root} was alive after its stop returned"
+            );
+        }
+        ensure!(!busy.with(unit), "{root} never ended");
+        for member in family.iter().filter(|member| !find!(member, Nests(..))) {
+            let released = journal.iter().any(|entry| entry.1 == Released(member.tag));
+            ensure!(released, "the closure of {} was never dropped", member.tag);
+        }
+    }
+    Ok(())
+}
+
+/// The runs and hooks that are alive.
+#[derive(Default)]
+struct Busy {
+    runs: BTreeSet<Tag>,
+    hooks: BTreeSet<Tag>,
+}
+
+impl Busy {
+    fn follow(&mut self, fact: &crate::journal::Fact) {
+        match fact {
+            RunBegan(tag) => self.runs.insert(*tag),
+            RunDropped(tag) => self.runs.remove(tag),
+            HookBegan(tag) => self.hooks.insert(*tag),
+            HookDropped(tag) => self.hooks.remove(tag),
+            _ => false,
+        };
+    }
+
+    /// Whether the unit, or any beneath it, has one.
+    fn with(&self, unit: &Unit) -> bool {
+        self.runs.contains(&unit.tag)
+            || self.hooks.contains(&unit.tag)
+            || unit.members().iter().any(|member| self.with(member))
+    }
+}

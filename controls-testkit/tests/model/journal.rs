@@ -1,0 +1,75 @@
+//! What happened, in order, as seen from the user's side of the library.
+
+use crate::case::{Ending, Tag};
+use controls_core::{Instant, Runtime};
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fact {
+    RunBegan(Tag),
+    /// The run came to the end of its script before any cancel.
+    RunReturned(Tag, Ending),
+    RunCancelled(Tag),
+    RunDropped(Tag),
+    HookBegan(Tag),
+    HookDropped(Tag),
+    /// The unit's closure was dropped.
+    Released(Tag),
+    RestartAsked(Tag),
+    SeenFailed(Tag),
+    Delivered(Tag),
+    /// The unit must be gone by then.
+    Due(Tag, Duration),
+    /// Whether the unit stopped in time.
+    DetachReturned(Tag, bool),
+    /// The units that did not stop in time.
+    StopReturned(Vec<Tag>),
+}
+
+pub(crate) type Entry = (Duration, Fact);
+
+#[derive(Clone)]
+pub(crate) struct Journal {
+    runtime: Runtime,
+    entries: Arc<Mutex<Vec<Entry>>>,
+}
+
+impl Journal {
+    pub(crate) fn new(runtime: Runtime) -> Self {
+        Self {
+            runtime,
+            entries: Arc::default(),
+        }
+    }
+
+    pub(crate) fn note(&self, fact: Fact) {
+        let now = self.runtime.now() - Instant::ORIGIN;
+        self.entries.lock().unwrap().push((now, fact));
+    }
+
+    pub(crate) fn note_on_drop(&self, fact: Fact) -> Guard {
+        Guard(self.clone(), fact)
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        self.entries.lock().unwrap().clone()
+    }
+}
+
+impl fmt::Display for Journal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.entries()
+            .iter()
+            .try_for_each(|(at, fact)| writeln!(f, "  {at:?} {fact:?}"))
+    }
+}
+
+pub(crate) struct Guard(Journal, Fact);
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.0.note(self.1.clone());
+    }
+}

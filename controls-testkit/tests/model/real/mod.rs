@@ -1,0 +1,340 @@
+//! Makes a case's calls on the library.
+
+mod units;
+
+use crate::case::{self, Call, Case, Kind, Settings, Tag, Unit, Wait};
+use crate::journal::{Fact, Journal};
+use crate::search::{Verdict, ensure};
+use controls_core::*;
+use controls_testkit::Sim;
+use futures::FutureExt;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use units::{Owner, Workshop, either};
+
+/// What a call returned at once.
+#[derive(Debug)]
+pub(crate) enum Reply {
+    Done,
+    Refused(Error),
+    /// The unit whose context asked for the shutdown.
+    AskedBy(Tag),
+    Failures(Vec<Tag>),
+    Ready(bool),
+}
+
+/// What the owner says of itself.
+#[derive(Debug, PartialEq)]
+pub(crate) struct View {
+    pub(crate) state: State,
+    pub(crate) units: Vec<UnitView>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct UnitView {
+    pub(crate) tag: Tag,
+    pub(crate) state: ChildState,
+    pub(crate) restarts: u32,
+    pub(crate) panics: u32,
+    pub(crate) next_retry: Option<Duration>,
+}
+
+#[derive(Clone, Default)]
+struct Tags(Arc<Mutex<BTreeMap<UnitId, Tag>>>);
+
+impl Tags {
+    fn of(&self, id: UnitId) -> Tag {
+        self.0.lock().unwrap()[&id]
+    }
+
+    fn id(&self, tag: Tag) -> Option<UnitId> {
+        self.0
+            .lock()
+            .unwrap()
+            .iter()
+            .find(|entry| *entry.1 == tag)
+            .map(|entry| *entry.0)
+    }
+
+    fn late(&self, stops: &[UnitStop]) -> Vec<Tag> {
+        let late = stops.iter().filter(|stop| stop.kind != StopKind::Clean);
+        let mut tags: Vec<_> = late.map(|stop| self.of(stop.id)).collect();
+        tags.sort_unstable();
+        tags
+    }
+}
+
+pub(crate) struct Real {
+    pub(crate) journal: Journal,
+    settings: Settings,
+    shop: Workshop,
+    owner: Option<Owner>,
+    monitor: Monitor,
+    failures: Option<Failures>,
+    tags: Tags,
+    accepted: Vec<Unit>,
+    unbounded_stop: bool,
+    sim: Sim,
+}
+
+impl Real {
+    pub(crate) fn new(case: &Case) -> Self {
+        let sim = Sim::new(case.seed);
+        let (journal, tags) = (Journal::new(sim.runtime()), Tags::default());
+        let shop = Workshop {
+            runtime: sim.runtime(),
+            journal: journal.clone(),
+            contexts: Arc::default(),
+        };
+        let (inbox, known) = (journal.clone(), tags.clone());
+        let owner = shop.owner(&case.settings, move |failure| {
+            inbox.note(Fact::Delivered(known.of(failure.id)))
+        });
+        let monitor = either!(&owner, owner => owner.monitor());
+        let real = Self {
+            journal,
+            settings: case.settings,
+            shop,
+            owner: Some(owner.clone()),
+            monitor,
+            failures: None,
+            tags,
+            accepted: Vec::new(),
+            unbounded_stop: false,
+            sim,
+        };
+        if let Owner::Controller(controller) = owner {
+            let tags = real.tags.clone();
+            real.note_when(
+                controller
+                    .wait()
+                    .map(move |outcome| Fact::StopReturned(tags.late(outcome.stops()))),
+            );
+        }
+        real
+    }
+
+    pub(crate) fn ending() -> [Call; 2] {
+        let wait = Wait {
+            budget: Duration::from_secs(60),
+            awaited: true,
+        };
+        [Call::Stop(wait), Call::Pass(Duration::from_secs(1000))]
+    }
+
+    pub(crate) fn view(&self) -> View {
+        let view = |status: ChildStatus| UnitView {
+            tag: self.tags.of(status.id),
+            state: status.state,
+            restarts: status.restarts,
+            panics: status.panics,
+            next_retry: status.next_retry.map(|at| at - Instant::ORIGIN),
+        };
+        let tree = self.monitor.tree();
+        View {
+            state: self.monitor.state(),
+            units: tree.branches()[0].units.iter().map(view).collect(),
+        }
+    }
+
+    /// `None` if the call cannot be made, as when the handle is gone.
+    pub(crate) fn call(&mut self, call: &Call) -> Result<Option<Reply>, String> {
+        let before = self.monitor.state();
+        let reply = self.make(call);
+        if before == State::Running
+            && reply.is_some()
+            && matches!(
+                call,
+                Call::Stop(_) | Call::DropHandle | Call::RequestShutdown
+            )
+        {
+            ensure!(
+                self.monitor.state() != State::Running,
+                "still running after {call:?}"
+            );
+            if self.settings.kind == Kind::Controller {
+                self.all_due(self.settings.drain_delay + self.settings.shutdown_timeout);
+            }
+        }
+        self.audit()?;
+        Ok(reply)
+    }
+
+    fn make(&mut self, call: &Call) -> Option<Reply> {
+        let result = match call {
+            Call::Add(unit) => self.shop.add(self.owner.as_ref()?, unit).map(|()| {
+                let id = self
+                    .status(unit.name)
+                    .expect("an accepted unit has a status")
+                    .id;
+                self.tags.0.lock().unwrap().insert(id, unit.tag);
+                self.accepted.push((**unit).clone());
+            }),
+            Call::Start => either!(self.owner.as_ref()?, owner => owner.start()),
+            Call::Detach(target, wait) => self.detach(*target, *wait)?,
+            Call::Restart(name) => {
+                either!(self.owner.as_ref()?, owner => owner.restart(name)).map(|()| {
+                    let id = self.status(name).expect("a restarted unit has a status").id;
+                    self.journal.note(Fact::RestartAsked(self.tags.of(id)));
+                })
+            }
+            Call::Stop(wait) => return self.stop(*wait),
+            Call::StopWhen(delay) => {
+                let Owner::Controller(controller) = self.owner.as_ref()? else {
+                    return None;
+                };
+                let (runtime, delay) = (self.sim.runtime(), *delay);
+                controller.stop_when(async move { runtime.sleep(delay).await });
+                Ok(())
+            }
+            Call::RequestShutdown => {
+                let contexts = self.shop.contexts.lock().unwrap().clone();
+                let (tag, cx) = contexts.into_iter().rfind(|(_, cx)| !cx.is_cancelled())?;
+                cx.request_shutdown();
+                return Some(Reply::AskedBy(tag));
+            }
+            // A stop that has no budget could then never be brought to an end.
+            Call::DropHandle if self.unbounded_stop => return None,
+            Call::DropHandle => return self.owner.take().map(|_| Reply::Done),
+            Call::ReadFailures => {
+                if self.failures.is_none() {
+                    self.failures = Some(self.supervisor()?.failures());
+                }
+                let failures = self.failures.as_mut()?;
+                let queued = std::iter::from_fn(|| failures.try_recv());
+                return Some(Reply::Failures(
+                    queued.map(|failure| self.tags.of(failure.id)).collect(),
+                ));
+            }
+            Call::Reports => {
+                return Some(Reply::Ready(
+                    self.sim.block_on(self.monitor.readiness()).overall_healthy,
+                ));
+            }
+            Call::Pass(time) => {
+                self.sim.advance(*time);
+                Ok(())
+            }
+            Call::Yield(turns) => {
+                (0..*turns).for_each(|_| self.sim.block_on(futures_lite::future::yield_now()));
+                Ok(())
+            }
+        };
+        Some(result.map_or_else(Reply::Refused, |()| Reply::Done))
+    }
+
+    fn supervisor(&self) -> Option<&Supervisor> {
+        match self.owner.as_ref()? {
+            Owner::Supervisor(supervisor) => Some(supervisor),
+            Owner::Controller(_) => None,
+        }
+    }
+
+    fn status(&self, name: &str) -> Option<ChildStatus> {
+        match self.owner.as_ref()? {
+            Owner::Supervisor(supervisor) => supervisor.child(name),
+            Owner::Controller(controller) => controller.service(name),
+        }
+    }
+
+    fn detach(&self, target: case::Target, wait: Wait) -> Option<Result<(), Error>> {
+        let supervisor = self.supervisor()?;
+        let present = self.view().units;
+        let (tag, detach) = match target {
+            case::Target::Name(name) => (
+                self.status(name).map(|status| self.tags.of(status.id)),
+                supervisor.detach(name, wait.budget),
+            ),
+            case::Target::Id(tag) => (
+                Some(tag),
+                supervisor.detach(self.tags.id(tag)?, wait.budget),
+            ),
+        };
+        let Some(tag) = tag.filter(|tag| present.iter().any(|unit| unit.tag == *tag)) else {
+            return Some(
+                detach
+                    .now_or_never()
+                    .expect("an unknown child is refused at once"),
+            );
+        };
+        self.due(tag, wait.budget);
+        if wait.awaited {
+            self.note_when(detach.map(move |result| Fact::DetachReturned(tag, result.is_ok())));
+        }
+        Some(Ok(()))
+    }
+
+    fn stop(&mut self, wait: Wait) -> Option<Reply> {
+        self.unbounded_stop |= wait.budget == case::NEVER;
+        match self.owner.as_ref()? {
+            Owner::Controller(controller) => controller.stop(),
+            Owner::Supervisor(supervisor) => {
+                let (stop, tags) = (supervisor.stop(wait.budget), self.tags.clone());
+                self.all_due(wait.budget);
+                if wait.awaited {
+                    self.note_when(
+                        stop.map(move |report| Fact::StopReturned(tags.late(report.unclean()))),
+                    );
+                }
+            }
+        }
+        Some(Reply::Done)
+    }
+
+    fn due(&self, tag: Tag, budget: Duration) {
+        self.journal
+            .note(Fact::Due(tag, self.sim.elapsed().saturating_add(budget)));
+    }
+
+    fn all_due(&self, budget: Duration) {
+        self.accepted
+            .iter()
+            .for_each(|unit| self.due(unit.tag, budget));
+    }
+
+    fn note_when(&self, fact: impl Future<Output = Fact> + Send + 'static) {
+        let journal = self.journal.clone();
+        self.sim
+            .runtime()
+            .spawn(async move { journal.note(fact.await) });
+    }
+
+    /// The reports agree with each other at any moment.
+    fn audit(&self) -> Verdict {
+        for branch in self.monitor.tree().branches() {
+            for (state, count) in branch.counts.iter() {
+                let listed = branch
+                    .units
+                    .iter()
+                    .filter(|unit| unit.state == state)
+                    .count();
+                ensure!(
+                    listed == count,
+                    "{count} units are counted as {state}, and {listed} listed"
+                );
+            }
+        }
+        for unit in self
+            .view()
+            .units
+            .iter()
+            .filter(|unit| unit.state == ChildState::Failed)
+        {
+            self.journal.note(Fact::SeenFailed(unit.tag));
+        }
+        Ok(())
+    }
+
+    /// Checks that nothing is left, and gives the units that the owner accepted.
+    pub(crate) fn finish(self) -> Result<Vec<Unit>, String> {
+        let (state, tasks) = (self.monitor.state(), self.sim.live_tasks());
+        ensure!(
+            state == State::Stopped || self.owner.is_none() && state == State::New,
+            "the owner ended up {state}"
+        );
+        ensure!(tasks == 0, "{tasks} tasks outlived the owner");
+        self.shop.contexts.lock().unwrap().clear();
+        Ok(self.accepted)
+    }
+}
