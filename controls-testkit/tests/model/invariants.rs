@@ -8,7 +8,17 @@ use std::collections::BTreeSet;
 pub(crate) fn check(units: &[Unit], journal: &[Entry]) -> Verdict {
     failures_are_delivered_once_and_in_order(units, journal)?;
     nothing_outlives_its_stop(units, journal)?;
+    every_caller_gets_the_same_report(journal)?;
     among_siblings(units, journal)
+}
+
+fn every_caller_gets_the_same_report(journal: &[Entry]) -> Verdict {
+    let facts = journal.iter().map(|entry| &entry.1);
+    let reports: BTreeSet<_> = facts
+        .filter(|fact| matches!(fact, StopReturned(_)))
+        .collect();
+    ensure!(reports.len() <= 1, "one stop gave {reports:?}");
+    Ok(())
 }
 
 fn among_siblings(units: &[Unit], journal: &[Entry]) -> Verdict {
@@ -48,25 +58,23 @@ fn hooks_run_once_a_stop(unit: &Unit, journal: &[Entry]) -> Verdict {
         return Ok(());
     }
     let tag = unit.tag;
-    let (mut owed, mut cancelled, mut forced) = (false, false, false);
+    let (mut owed, mut cancelled, mut hooked, mut forced) = (false, false, false, false);
     for (at, fact) in journal {
         if *fact == RunBegan(tag) {
             ensure!(
                 !(owed && cancelled),
                 "at {at:?}, {tag} was restarted by force without its hook"
             );
-            let hooked = !owed
-                && journal
-                    .iter()
-                    .any(|entry| entry.1 == HookBegan(tag) && entry.0 < *at);
             ensure!(
                 !hooked || forced || find!(unit, BoundTo(_)),
-                "at {at:?}, {tag} ran again after its last hook"
+                "at {at:?}, {tag} got a hook before a restart that nobody forced"
             );
-            (owed, cancelled) = (true, false);
+            // A restart asked for before a run's first poll applies to that run.
+            forced &= !hooked || journal.contains(&(*at, RestartAsked(tag)));
+            (owed, cancelled, hooked) = (true, false, false);
         } else if *fact == HookBegan(tag) {
             ensure!(owed, "at {at:?}, {tag} got a hook with no run before it");
-            owed = false;
+            (owed, hooked) = (false, true);
         }
         cancelled |= *fact == RunCancelled(tag);
         forced |= *fact == RestartAsked(tag);
@@ -98,6 +106,17 @@ fn failures_are_delivered_once_and_in_order(units: &[Unit], journal: &[Entry]) -
                 .map(|index| (position(Delivered(tag)), journal[index].0)),
         );
     }
+    let received: Vec<_> = journal
+        .iter()
+        .filter_map(|entry| match entry.1 {
+            Received(tag) => Some(position(Delivered(tag))),
+            _ => None,
+        })
+        .collect();
+    ensure!(
+        !received.contains(&None) && received.is_sorted_by(|a, b| a < b),
+        "failures() and on_failure disagree"
+    );
     order.sort();
     ensure!(
         order.is_sorted_by_key(|entry| entry.1),
@@ -133,8 +152,15 @@ fn nothing_outlives_its_stop(units: &[Unit], journal: &[Entry]) -> Verdict {
         }
         ensure!(!busy.with(unit), "{root} never ended");
         for member in family.iter().filter(|member| !find!(member, Nests(..))) {
-            let released = journal.iter().any(|entry| entry.1 == Released(member.tag));
-            ensure!(released, "the closure of {} was never dropped", member.tag);
+            let returned = |entry: &&Entry| {
+                matches!(entry.1, StopReturned(_))
+                    || matches!(entry.1, DetachReturned(tag, _) if tag == root)
+            };
+            let released = journal
+                .iter()
+                .take_while(|entry| !returned(entry))
+                .any(|entry| entry.1 == Released(member.tag));
+            ensure!(released, "the closure of {} outlived its stop", member.tag);
         }
     }
     Ok(())

@@ -19,7 +19,10 @@ pub(crate) enum Fact {
     Released(Tag),
     RestartAsked(Tag),
     SeenFailed(Tag),
+    /// To `on_failure`.
     Delivered(Tag),
+    /// From `failures()`.
+    Received(Tag),
     /// The unit must be gone by then.
     Due(Tag, Duration),
     /// Whether the unit stopped in time.

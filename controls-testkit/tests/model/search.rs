@@ -22,7 +22,7 @@ pub(crate) use ensure;
 
 pub(crate) fn search(kind: Kind, mode: Mode) {
     let first = setting("CONTROLS_MODEL_SEED", 0);
-    for seed in (first..).take(setting("CONTROLS_MODEL_CASES", 400) as usize) {
+    for seed in (first..).take(setting("CONTROLS_MODEL_CASES", 600) as usize) {
         let mut case = generate::case(kind, mode, seed);
         let Err(mut fault) = check(&case) else {
             continue;

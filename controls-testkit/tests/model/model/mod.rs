@@ -262,6 +262,7 @@ fn predictable(facts: &[Entry]) -> Vec<Entry> {
                 | Released(_)
                 | RestartAsked(_)
                 | SeenFailed(_)
+                | Received(_)
                 | Due(..)
         )
     };

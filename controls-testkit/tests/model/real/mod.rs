@@ -1,69 +1,19 @@
 //! Makes a case's calls on the library.
 
 mod units;
+mod view;
 
 use crate::case::{self, Call, Case, Kind, Settings, Tag, Unit, Wait};
 use crate::journal::{Fact, Journal};
-use crate::search::{Verdict, ensure};
+use crate::search::ensure;
 use controls_core::*;
 use controls_testkit::Sim;
 use futures::FutureExt;
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 use units::{Owner, Workshop, either};
-
-/// What a call returned at once.
-#[derive(Debug)]
-pub(crate) enum Reply {
-    Done,
-    Refused(Error),
-    /// The unit whose context asked for the shutdown.
-    AskedBy(Tag),
-    Failures(Vec<Tag>),
-    Ready(bool),
-}
-
-/// What the owner says of itself.
-#[derive(Debug, PartialEq)]
-pub(crate) struct View {
-    pub(crate) state: State,
-    pub(crate) units: Vec<UnitView>,
-}
-
-#[derive(Debug, PartialEq)]
-pub(crate) struct UnitView {
-    pub(crate) tag: Tag,
-    pub(crate) state: ChildState,
-    pub(crate) restarts: u32,
-    pub(crate) panics: u32,
-    pub(crate) next_retry: Option<Duration>,
-}
-
-#[derive(Clone, Default)]
-struct Tags(Arc<Mutex<BTreeMap<UnitId, Tag>>>);
-
-impl Tags {
-    fn of(&self, id: UnitId) -> Tag {
-        self.0.lock().unwrap()[&id]
-    }
-
-    fn id(&self, tag: Tag) -> Option<UnitId> {
-        self.0
-            .lock()
-            .unwrap()
-            .iter()
-            .find(|entry| *entry.1 == tag)
-            .map(|entry| *entry.0)
-    }
-
-    fn late(&self, stops: &[UnitStop]) -> Vec<Tag> {
-        let late = stops.iter().filter(|stop| stop.kind != StopKind::Clean);
-        let mut tags: Vec<_> = late.map(|stop| self.of(stop.id)).collect();
-        tags.sort_unstable();
-        tags
-    }
-}
+use view::Tags;
+pub(crate) use view::{Reply, UnitView, View};
 
 pub(crate) struct Real {
     pub(crate) journal: Journal,
@@ -123,21 +73,6 @@ impl Real {
         [Call::Stop(wait), Call::Pass(Duration::from_secs(1000))]
     }
 
-    pub(crate) fn view(&self) -> View {
-        let view = |status: ChildStatus| UnitView {
-            tag: self.tags.of(status.id),
-            state: status.state,
-            restarts: status.restarts,
-            panics: status.panics,
-            next_retry: status.next_retry.map(|at| at - Instant::ORIGIN),
-        };
-        let tree = self.monitor.tree();
-        View {
-            state: self.monitor.state(),
-            units: tree.branches()[0].units.iter().map(view).collect(),
-        }
-    }
-
     /// `None` if the call cannot be made, as when the handle is gone.
     pub(crate) fn call(&mut self, call: &Call) -> Result<Option<Reply>, String> {
         let before = self.monitor.state();
@@ -157,6 +92,10 @@ impl Real {
                 self.all_due(self.settings.drain_delay + self.settings.shutdown_timeout);
             }
         }
+        if let Some(Reply::Failures(tags)) = &reply {
+            tags.iter()
+                .for_each(|tag| self.journal.note(Fact::Received(*tag)));
+        }
         self.audit()?;
         Ok(reply)
     }
@@ -168,7 +107,7 @@ impl Real {
                     .status(unit.name)
                     .expect("an accepted unit has a status")
                     .id;
-                self.tags.0.lock().unwrap().insert(id, unit.tag);
+                self.tags.insert(id, unit.tag);
                 self.accepted.push((**unit).clone());
             }),
             Call::Start => either!(self.owner.as_ref()?, owner => owner.start()),
@@ -298,43 +237,5 @@ impl Real {
         self.sim
             .runtime()
             .spawn(async move { journal.note(fact.await) });
-    }
-
-    /// The reports agree with each other at any moment.
-    fn audit(&self) -> Verdict {
-        for branch in self.monitor.tree().branches() {
-            for (state, count) in branch.counts.iter() {
-                let listed = branch
-                    .units
-                    .iter()
-                    .filter(|unit| unit.state == state)
-                    .count();
-                ensure!(
-                    listed == count,
-                    "{count} units are counted as {state}, and {listed} listed"
-                );
-            }
-        }
-        for unit in self
-            .view()
-            .units
-            .iter()
-            .filter(|unit| unit.state == ChildState::Failed)
-        {
-            self.journal.note(Fact::SeenFailed(unit.tag));
-        }
-        Ok(())
-    }
-
-    /// Checks that nothing is left, and gives the units that the owner accepted.
-    pub(crate) fn finish(self) -> Result<Vec<Unit>, String> {
-        let (state, tasks) = (self.monitor.state(), self.sim.live_tasks());
-        ensure!(
-            state == State::Stopped || self.owner.is_none() && state == State::New,
-            "the owner ended up {state}"
-        );
-        ensure!(tasks == 0, "{tasks} tasks outlived the owner");
-        self.shop.contexts.lock().unwrap().clear();
-        Ok(self.accepted)
     }
 }
