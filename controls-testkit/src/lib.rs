@@ -6,12 +6,16 @@
 
 pub mod conformance;
 mod history;
+mod lone_context;
+mod script;
 mod search;
 mod sim;
 mod timeline;
 
 pub use controls_core::*;
 pub use history::History;
+pub use lone_context::LoneContext;
+pub use script::{Script, Trigger};
 pub use search::{Coverage, Fault, Finding, FindingKind, Search, search};
 pub use sim::Sim;
 pub use timeline::Timeline;

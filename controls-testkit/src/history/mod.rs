@@ -1,6 +1,7 @@
 //! Records what units did, to assert on it and to draw it.
 
 mod assertions;
+mod echo;
 mod story;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use controls_core::{Event, Instant, Runtime};
 
 use crate::Timeline;
+use echo::Echoes;
 pub(crate) use story::{Phase, Step, Story, Trouble, What};
 
 /// A record of the events of every supervisor and controller on a runtime. Clones share it.
@@ -30,7 +32,10 @@ pub(crate) use story::{Phase, Step, Story, Trouble, What};
 /// # Ok::<(), controls_testkit::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct History(Arc<Mutex<Vec<Entry>>>);
+pub struct History {
+    entries: Arc<Mutex<Vec<Entry>>>,
+    echoes: Arc<Mutex<Echoes>>,
+}
 
 #[derive(Clone)]
 enum Entry {
@@ -53,12 +58,21 @@ impl History {
         Self::default()
     }
 
-    /// Gives `runtime` this history as its [observer](Runtime::with_observer). Build every owner of
-    /// a tree from clones of the result.
+    /// Gives `runtime` this history as its [observer](Runtime::with_observer). Owners built from the
+    /// result are recorded, with all that runs beneath them.
     #[must_use = "only owners built from the result are recorded"]
     pub fn watch(&self, runtime: Runtime) -> Runtime {
         let history = self.clone();
-        runtime.with_observer(move |event| history.lock().push(Entry::Event(event.clone())))
+        let observer = lock(&self.echoes).new_observer();
+        runtime.with_observer(move |event| {
+            if !lock(&history.echoes).is_echo(observer, event) {
+                history.record(event);
+            }
+        })
+    }
+
+    pub(crate) fn record(&self, event: &Event) {
+        self.lock().push(Entry::Event(event.clone()));
     }
 
     /// Adds a note, drawn across all lanes, after what has so far been recorded for that instant.
@@ -94,8 +108,12 @@ impl History {
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.entries)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl fmt::Debug for History {

@@ -1,0 +1,240 @@
+//! A real `Context` with no supervisor of the user's.
+//!
+//! It belongs to the only child of a hidden supervisor, beneath two hidden controllers whose drain
+//! never ends. Stopping the inner one drains the context without cancelling it, and only the
+//! context's own request stops the outer one. They run on a private `Sim`, which takes their tasks
+//! with it.
+
+use std::fmt;
+use std::future::pending;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::task::{self, Waker};
+use std::time::Duration;
+
+use controls_core::{
+    Child, Clock, Component, Context, Controller, EventKind, Instant, Name, Runtime, Service,
+    Spawner, State, Supervisor, Task, Timer,
+};
+
+use crate::{History, Sim};
+
+/// A [`Context`] on its own, for testing one worker function.
+///
+/// No method waits or runs the test's tasks, so all work the same in a plain `#[test]` and in async
+/// code. Dropping it cancels the context.
+///
+/// ```
+/// use controls_testkit::{Context, LoneContext, RunResult, Sim};
+/// use std::time::Duration;
+///
+/// async fn worker(cx: Context) -> RunResult {
+///     cx.ready();
+///     cx.cancelled().await;
+///     Ok(())
+/// }
+///
+/// let sim = Sim::new(1);
+/// let lone = LoneContext::new(sim.runtime());
+/// let run = lone.spawn(worker);
+/// sim.advance(Duration::ZERO);
+/// assert!(lone.is_ready());
+///
+/// lone.cancel(Duration::from_secs(5));
+/// assert!(sim.block_on(run).is_ok());
+/// ```
+pub struct LoneContext {
+    context: Context,
+    history: History,
+    supervisor: Supervisor,
+    inner: Controller,
+    outer: Controller,
+    _backstage: Sim,
+}
+
+impl LoneContext {
+    /// The context of a first run of a unit named `worker`, which sleeps and spawns on `runtime`.
+    pub fn new(runtime: Runtime) -> Self {
+        let history = History::new();
+        let relay = Relay {
+            runtime,
+            held: Arc::new(Mutex::new(Some(Vec::new()))),
+        };
+        let relayed = Runtime::new(relay.clone(), relay.clone()).with_seed(0);
+        let supervisor = Supervisor::new(relayed);
+        let recorder = history.clone();
+        supervisor
+            .monitor()
+            .observe(move |event| recorder.record(event));
+        let (sender, contexts) = mpsc::channel();
+        let child = Child::once("worker", move |cx| {
+            let _ = sender.send(cx);
+            pending()
+        });
+        supervisor
+            .attach(child.notifies_ready())
+            .expect("a new supervisor takes a child");
+
+        let backstage = Sim::new(0);
+        let inner = host(&backstage, supervisor.clone());
+        let outer = host(&backstage, inner.clone());
+        outer.start().expect("a new controller starts");
+        backstage.advance(Duration::ZERO);
+        let context = relay.run_held_until(|| contexts.try_recv().ok());
+        Self {
+            context,
+            history,
+            supervisor,
+            inner,
+            outer,
+            _backstage: backstage,
+        }
+    }
+
+    /// The context, to pass to the code under test.
+    pub fn context(&self) -> Context {
+        self.context.clone()
+    }
+
+    /// Runs `worker` with the context as a task, and gives a future of its result. The task goes on
+    /// if that future is dropped.
+    ///
+    /// # Panics
+    ///
+    /// The future panics if the task panicked or was dropped by its executor.
+    #[track_caller]
+    pub fn spawn<F, Fut>(&self, worker: F) -> impl Future<Output = Fut::Output> + use<F, Fut>
+    where
+        F: FnOnce(Context) -> Fut,
+        Fut: Future<Output: Send> + Send + 'static,
+    {
+        let (sender, result) = futures_channel::oneshot::channel();
+        let run = worker(self.context());
+        self.context
+            .runtime()
+            .spawn(async move { drop(sender.send(run.await)) });
+        async {
+            result
+                .await
+                .expect("the worker's task ended without a result")
+        }
+    }
+
+    /// Resolves [`Context::draining`], and does not cancel.
+    pub fn drain(&self) {
+        self.inner.stop();
+    }
+
+    /// Drains and cancels, as a shutdown does, with a [deadline](Context::deadline) `budget` from
+    /// now. [`Duration::MAX`] gives none. The worker is the test's own future, so nothing aborts it.
+    pub fn cancel(&self, budget: Duration) {
+        drop(self.supervisor.stop(budget));
+    }
+
+    /// Whether [`Context::ready`] was called before the cancel.
+    pub fn is_ready(&self) -> bool {
+        self.own_events()
+            .any(|kind| matches!(kind, EventKind::Ready))
+    }
+
+    /// The last text given to [`Context::set_detail`].
+    pub fn detail(&self) -> Option<Name> {
+        self.own_events().rev().find_map(|kind| match kind {
+            EventKind::Detail { text } => Some(text),
+            _ => None,
+        })
+    }
+
+    /// Whether [`Context::request_shutdown`] was called. That drains the context, and leaves the
+    /// cancel to the test.
+    pub fn asked_for_shutdown(&self) -> bool {
+        self.outer.state() != State::Running
+    }
+
+    /// Leaves out the events of any owner that the worker runs beneath itself.
+    fn own_events(&self) -> impl DoubleEndedIterator<Item = EventKind> {
+        let events = self.history.events().into_iter();
+        events
+            .filter(|event| event.owner.depth() == HOSTS)
+            .map(|event| event.kind)
+    }
+}
+
+/// The controllers above the supervisor.
+const HOSTS: usize = 2;
+
+/// A controller that runs `owner` beneath it. Its service is ready at once, whatever `owner` is,
+/// since a controller that was never ready skips its drain.
+fn host(backstage: &Sim, owner: impl Component) -> Controller {
+    let controller = Controller::builder(backstage.runtime())
+        .drain_delay(Duration::MAX)
+        .build();
+    let service = Service::once("lone", |cx| async move { owner.run(cx).await });
+    controller
+        .register(service)
+        .expect("a new controller takes a service");
+    controller
+}
+
+impl Drop for LoneContext {
+    fn drop(&mut self) {
+        self.cancel(Duration::ZERO);
+    }
+}
+
+impl fmt::Debug for LoneContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LoneContext").field(&self.context).finish()
+    }
+}
+
+/// Stands for the test's runtime, but holds back the first tasks, so that the context can be had
+/// without running the test's executor.
+#[derive(Clone)]
+struct Relay {
+    runtime: Runtime,
+    held: Arc<Mutex<Option<Vec<Task>>>>,
+}
+
+impl Relay {
+    fn held(&self) -> MutexGuard<'_, Option<Vec<Task>>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Polls the held tasks until there is a result, and then passes them and all later ones on.
+    fn run_held_until<T>(&self, result: impl Fn() -> Option<T>) -> T {
+        let mut cx = task::Context::from_waker(Waker::noop());
+        let mut tasks = Vec::new();
+        loop {
+            tasks.extend(self.held().iter_mut().flat_map(std::mem::take));
+            assert!(!tasks.is_empty(), "the hidden supervisor has no task");
+            tasks.retain_mut(|task| Pin::new(task).poll(&mut cx).is_pending());
+            if let Some(result) = result() {
+                tasks.extend(self.held().take().into_iter().flatten());
+                tasks
+                    .into_iter()
+                    .for_each(|task| self.runtime.spawn_task(task));
+                return result;
+            }
+        }
+    }
+}
+
+impl Spawner for Relay {
+    fn spawn(&self, task: Task) {
+        if let Some(held) = &mut *self.held() {
+            return held.push(task);
+        }
+        self.runtime.spawn_task(task);
+    }
+}
+
+impl Clock for Relay {
+    fn now(&self) -> Instant {
+        self.runtime.now()
+    }
+
+    fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
+        self.runtime.clock().timer(at)
+    }
+}

@@ -1,0 +1,8 @@
+//! The history, the timeline, scripted units and the lone context.
+
+mod assertions;
+mod history;
+mod lone_context;
+mod scripts;
+mod support;
+mod timeline;
