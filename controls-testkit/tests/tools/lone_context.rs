@@ -109,3 +109,13 @@ fn dropping_it_cancels_and_leaves_no_task() {
     sim.block_on(run);
     assert_eq!((sim.live_tasks(), sim.elapsed()), (0, Duration::ZERO));
 }
+
+#[test]
+fn it_works_inside_a_search() {
+    controls_testkit::search(|sim| {
+        let lone = LoneContext::new(sim.runtime());
+        let run = lone.spawn(|cx| cx.cancelled());
+        drain_then_cancel(&lone);
+        sim.block_on(run);
+    });
+}
