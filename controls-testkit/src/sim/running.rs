@@ -158,7 +158,7 @@ impl Sim {
                 self.report_time_limit(limit);
             }
         }
-        if self.is_guided {
+        if self.is_guided && to > self.clock.now() {
             self.executor
                 .with_guide(|guide| guide.witness(to.as_nanos()));
         }

@@ -1,6 +1,7 @@
 //! The simulator and the conformance suite.
 
 mod conformance;
+mod diagnoses;
 mod lifetimes;
 mod order;
 mod time;

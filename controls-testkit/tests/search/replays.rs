@@ -1,0 +1,126 @@
+use std::time::{Duration, Instant};
+
+use controls_testkit::{Finding, FindingKind, Search, Sim};
+
+use crate::{running_order, seven_is_not_before_two};
+
+fn finding() -> Finding {
+    Search::new().find(seven_is_not_before_two).unwrap_err()
+}
+
+fn replayed(value: &str) -> Finding {
+    Search::new()
+        .replay(value)
+        .find(seven_is_not_before_two)
+        .unwrap_err()
+}
+
+#[test]
+fn a_report_has_the_message_the_place_the_picture_and_the_replay_line() {
+    let finding = finding();
+    let (report, svg) = (finding.to_string(), finding.svg_path().unwrap());
+    let line = format!("\nCONTROLS_REPLAY={}", finding.replay().unwrap());
+    for part in [
+        "needs 1 departure ",
+        "seven overtook two",
+        "main.rs:",
+        svg.to_str().unwrap(),
+        &line,
+    ] {
+        assert!(report.contains(part), "{report}");
+    }
+    assert!(std::fs::read_to_string(svg).unwrap().contains("<svg"));
+}
+
+#[test]
+fn shrinking_keeps_to_the_failure_that_was_found() {
+    let mut first = None;
+    let found = Search::new().find(|sim| {
+        let order = running_order(sim, 6);
+        let is_plain = order.is_sorted();
+        let is_far = order.iter().enumerate().all(|(place, task)| place != *task);
+        if is_far {
+            first.get_or_insert(());
+            panic!("all moved");
+        }
+        assert!(is_plain || first.is_none(), "another failure");
+    });
+    assert_eq!(found.unwrap_err().message(), "all moved");
+}
+
+#[test]
+fn a_pasted_value_works_with_its_quotes_spaces_and_name() {
+    let value = finding().replay().unwrap();
+    for form in [
+        "\"@\"",
+        "'@'",
+        " @\r\n",
+        "CONTROLS_REPLAY=@",
+        "`CONTROLS_REPLAY=\"@\"`",
+    ] {
+        assert_eq!(
+            replayed(&form.replace('@', &value)).message(),
+            "seven overtook two"
+        );
+    }
+}
+
+#[test]
+fn a_value_that_is_cut_or_mistyped_is_called_damaged() {
+    let value = finding().replay().unwrap();
+    let cut = (0..value.len()).map(|end| value[..end].to_owned());
+    for damaged in cut.chain([value.replace("-j", "-j1"), "42".into(), "é-☃".into()]) {
+        let finding = replayed(&damaged);
+        assert_eq!(finding.kind(), FindingKind::BadSetting, "{damaged}");
+        assert!(finding.message().contains("is damaged"), "{finding}");
+    }
+}
+
+#[test]
+fn a_value_from_other_code_or_another_format_is_called_outdated() {
+    let value = finding().replay().unwrap();
+    let changed = Search::new()
+        .replay(&value)
+        .find(|sim| _ = running_order(sim, 3));
+    for finding in [
+        changed.unwrap_err(),
+        replayed(&value.replacen("v1", "v2", 1)),
+    ] {
+        assert!(finding.message().contains("is outdated"), "{finding}");
+    }
+}
+
+#[test]
+fn a_replay_that_takes_the_same_steps_and_passes_is_one_run() {
+    let replay = Search::new().replay(finding().replay().unwrap());
+    assert_eq!(replay.run(|sim| _ = running_order(sim, 12)).runs(), 1);
+}
+
+#[track_caller]
+fn assert_nondeterministic(scenario: impl FnMut(&Sim)) {
+    let finding = Search::new().find(scenario).unwrap_err();
+    assert_eq!(
+        (finding.kind(), finding.replay()),
+        (FindingKind::Nondeterministic, None)
+    );
+}
+
+#[test]
+fn a_scenario_that_reads_the_real_clock_is_told_so() {
+    let start = Instant::now();
+    assert_nondeterministic(|sim| {
+        std::thread::sleep(Duration::from_micros(10));
+        sim.advance(start.elapsed());
+    });
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_is_not_blamed_on_a_schedule() {
+    for period in [2, 3, 50] {
+        let mut runs = 0;
+        assert_nondeterministic(|_| {
+            runs += 1;
+            assert_ne!(runs % period, 0);
+        });
+    }
+}
