@@ -23,7 +23,7 @@ pub(super) fn run_span(name: &Name, attempt: u32) -> Option<Span> {
 pub(super) fn event(event: &Event) {
     let unit = event.name.as_str();
     match &event.kind {
-        EventKind::Started { attempt } => debug!(target: TARGET, unit, attempt, "started"),
+        EventKind::Started { attempt, .. } => debug!(target: TARGET, unit, attempt, "started"),
         EventKind::Attached => debug!(target: TARGET, unit, "attached"),
         EventKind::Removed => debug!(target: TARGET, unit, "removed"),
         EventKind::Detail { text } => {

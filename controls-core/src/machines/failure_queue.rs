@@ -49,11 +49,6 @@ impl FailureQueue {
         failure
     }
 
-    /// Whether no failure is waiting.
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
-    }
-
     /// How many failures were turned away.
     pub fn dropped(&self) -> u64 {
         self.dropped

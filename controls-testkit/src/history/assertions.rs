@@ -70,7 +70,7 @@ impl History {
         let actual: Vec<_> = story
             .events()
             .filter(|&(unit, kind, _)| {
-                is_meant[unit] && matches!(kind, EventKind::Started { attempt: 2.. })
+                is_meant[unit] && matches!(kind, EventKind::Started { attempt: 2.., .. })
             })
             .map(|(.., step)| words::duration(step.at - Instant::ORIGIN))
             .collect();

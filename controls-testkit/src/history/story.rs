@@ -22,8 +22,6 @@ pub(crate) struct Unit {
     pub(crate) phase: Phase,
     pub(crate) first_start: Option<Instant>,
     worst: Trouble,
-    /// A child that is ready as soon as it runs has no `Ready` event.
-    announces_ready: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +71,7 @@ impl Story {
                 Entry::Mark(_, text) => (None, What::Mark(text)),
                 Entry::Event(event) => {
                     let unit = story.identify(&event, &mut known);
-                    story.units[unit].announces_ready |= matches!(event.kind, EventKind::Ready);
+
                     (Some(unit), What::Event(event.kind))
                 }
             };
@@ -150,13 +148,13 @@ impl Unit {
             return;
         };
         self.phase = match kind {
-            EventKind::Started { .. } => {
+            EventKind::Started { ready, .. } => {
                 self.is_live = true;
                 self.first_start.get_or_insert(step.at);
-                if self.announces_ready {
-                    Phase::Starting
-                } else {
+                if *ready {
                     Phase::Running
+                } else {
+                    Phase::Starting
                 }
             }
             EventKind::Stopped { .. } => {

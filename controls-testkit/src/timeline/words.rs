@@ -71,8 +71,8 @@ pub(crate) fn step(step: &Step) -> String {
 fn event(kind: &EventKind) -> String {
     match kind {
         EventKind::Attached => "attached".into(),
-        EventKind::Started { attempt: 1 } => "started".into(),
-        EventKind::Started { attempt } => format!("started, attempt {attempt}"),
+        EventKind::Started { attempt: 1, .. } => "started".into(),
+        EventKind::Started { attempt, .. } => format!("started, attempt {attempt}"),
         EventKind::Ready => "ready".into(),
         EventKind::Detail { text } => format!("\"{text}\""),
         EventKind::RunFailed { error, .. } => format!("run failed: {error}"),

@@ -82,7 +82,9 @@ impl Node {
         on_failure: Option<Callback>,
     ) -> Self {
         let mut audience = Audience::default();
-        audience.admit(runtime.observer.clone().map(Listener::Observer).as_slice());
+        for observer in runtime.observers.iter() {
+            audience.admit(&[Listener::Observer(observer.clone())]);
+        }
         let locked = Locked {
             machine,
             reports: None,

@@ -55,7 +55,7 @@ pub struct Runtime {
     spawner: Arc<dyn Spawner>,
     clock: Arc<dyn Clock>,
     next_seed: Arc<AtomicU64>,
-    pub(super) observer: Option<Observer>,
+    pub(super) observers: Arc<[Observer]>,
 }
 
 impl Runtime {
@@ -64,7 +64,7 @@ impl Runtime {
         Self {
             spawner: Arc::new(spawner),
             clock: Arc::new(clock),
-            observer: None,
+            observers: Arc::default(),
             next_seed: Arc::new(AtomicU64::new(RandomState::new().hash_one(()))),
         }
     }
@@ -77,10 +77,16 @@ impl Runtime {
     }
 
     /// Calls `observer` with each event of every supervisor and controller that is built from the
-    /// result, as [`Monitor::observe`](crate::Monitor::observe) does for one tree.
+    /// result, as [`Monitor::observe`](crate::Monitor::observe) does for one tree. Earlier
+    /// observers stay.
     #[must_use]
     pub fn with_observer(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.observer = Some(Arc::new(observer));
+        self.observers = self
+            .observers
+            .iter()
+            .cloned()
+            .chain([Arc::new(observer) as Observer])
+            .collect();
         self
     }
 

@@ -41,6 +41,8 @@ pub enum EventKind {
     Started {
         /// Its number, from 1.
         attempt: u32,
+        /// Whether it is ready from its start. If not, [`Ready`](Self::Ready) says when it is.
+        ready: bool,
     },
     /// The run became ready.
     Ready,

@@ -17,7 +17,7 @@ use table::Table;
 
 use super::effect::{Effect, Notice};
 use super::reports::{ChildStatus, Counts, Event, EventKind};
-use super::unit::{Order, Outbox, Phase, Step, Unit};
+use super::unit::{Outbox, Phase, Step, Unit};
 use crate::policy::Rules;
 use crate::values::{ChildState, Error, Instant, Name, UnitId};
 
@@ -137,11 +137,6 @@ impl<P: Default> Roster<P> {
         self.table
             .payload_mut(id)
             .map(|(unit, payload)| (&unit.name, payload))
-    }
-
-    /// What the unit's task must do about stopping.
-    pub fn order(&self, id: UnitId) -> Order {
-        self.unit(id).map(Unit::order).unwrap_or_default()
     }
 
     /// Turns routine events on or off. They are on at first. Terminal failures, stop errors, aborts

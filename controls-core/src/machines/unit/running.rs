@@ -70,6 +70,7 @@ impl Unit {
         }
         self.trace(step, || EventKind::Started {
             attempt: self.restarts.saturating_add(1),
+            ready: self.ready,
         });
     }
 
