@@ -1,6 +1,8 @@
 //! The policy and the machines, driven by hand with no executor.
 
+mod controller;
 mod policy;
+mod reports;
 mod supervisor;
 
 use std::time::Duration;

@@ -4,22 +4,22 @@ use controls_core::{ChildState, Instant, StopKind, StopReason, UnitId};
 
 use crate::at;
 
-type Machine = SupervisorMachine<()>;
+pub(crate) type Machine = SupervisorMachine<()>;
 
-fn running() -> Machine {
+pub(crate) fn running() -> Machine {
     let mut machine = Machine::new(0, &SupervisorSettings::default());
     machine.start().unwrap();
     machine
 }
 
-fn attach(machine: &mut Machine, name: impl ToString) -> UnitId {
+pub(crate) fn attach(machine: &mut Machine, name: impl ToString) -> UnitId {
     machine
         .attach(name.to_string().into(), &Rules::new(Role::Child), (), at(0))
         .unwrap()
 }
 
 /// Does all that is due, and returns the units that were abandoned.
-fn settle(machine: &mut Machine, now: Instant) -> Vec<UnitId> {
+pub(crate) fn settle(machine: &mut Machine, now: Instant) -> Vec<UnitId> {
     let mut abandoned = Vec::new();
     loop {
         while let Some(effect) = machine.poll_effect(now) {
