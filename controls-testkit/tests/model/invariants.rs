@@ -32,7 +32,19 @@ fn among_siblings(units: &[Unit], journal: &[Entry]) -> Verdict {
 /// Neither with a run or hook of the same name, nor with one of a service bound to it.
 fn runs_do_not_overlap(units: &[Unit], journal: &[Entry]) -> Verdict {
     let mut busy = Busy::default();
+    // A service whose run has returned is down already, so its last hook holds nobody back.
+    let mut down = BTreeSet::new();
     for (at, fact) in journal {
+        match fact {
+            RunBegan(tag) => down.remove(tag),
+            RunReturned(tag, ending) => {
+                let setup = units
+                    .iter()
+                    .any(|unit| unit.tag == *tag && find!(unit, Setup));
+                !(setup && *ending == Ending::Ok) && down.insert(*tag)
+            }
+            _ => false,
+        };
         if let Some(unit) = units.iter().find(|unit| *fact == RunBegan(unit.tag)) {
             for other in units.iter().filter(|other| busy.with(other)) {
                 let bound = other
@@ -40,7 +52,7 @@ fn runs_do_not_overlap(units: &[Unit], journal: &[Entry]) -> Verdict {
                     .iter()
                     .any(|found| matches!(found, Trait::BoundTo(name) if *name == unit.name));
                 ensure!(
-                    other.name != unit.name && !bound,
+                    other.name != unit.name && (!bound || down.contains(&other.tag)),
                     "at {at:?}, {} began a run beside {}",
                     unit.tag,
                     other.tag
