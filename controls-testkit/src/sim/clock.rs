@@ -1,12 +1,13 @@
 //! Virtual time. No waker is woken or dropped under the lock, since it may own a timer.
 
-use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{self, Poll, Waker};
+use std::task::{self, Poll};
 
 use controls_core::{Clock, Instant, Timer};
+
+use super::timers::{TimerId, Timers};
 
 #[derive(Clone, Default)]
 pub(super) struct VirtualClock(Arc<Shared>);
@@ -18,29 +19,34 @@ struct Shared {
     timers: Mutex<Timers>,
 }
 
-#[derive(Default)]
-struct Timers {
-    /// Ordered by due time and then by first poll.
-    waiting: BTreeMap<(Instant, u64), Waker>,
-    filed: u64,
-}
-
 impl VirtualClock {
     pub(super) fn next_timer(&self) -> Option<Instant> {
-        self.timers().waiting.keys().next().map(|(at, _)| *at)
+        self.timers().next()
+    }
+
+    /// Moves to the earliest timer, unless it lies past `end`, and returns its time.
+    pub(super) fn fire_next(&self, end: Instant) -> Option<Instant> {
+        let timers = self.timers();
+        let at = timers.next().filter(|at| *at <= end)?;
+        self.move_locked(timers, at);
+        Some(at)
     }
 
     /// Sets the time, never back, and wakes every timer that is then due.
     pub(super) fn move_to(&self, time: Instant) {
-        let mut timers = self.timers();
-        self.0.now.fetch_max(time.as_nanos(), Ordering::Release);
-        while let Some(due) = timers.waiting.first_entry() {
-            if due.key().0 > time {
-                break;
-            }
-            let waker = due.remove();
+        self.move_locked(self.timers(), time);
+    }
+
+    fn move_locked<'a>(&'a self, mut timers: MutexGuard<'a, Timers>, time: Instant) {
+        let now = time.max(self.now());
+        self.0.now.store(now.as_nanos(), Ordering::Release);
+        while let Some(waker) = timers.take_due(time) {
+            let is_last = timers.next().is_none_or(|at| at > time);
             drop(timers);
             waker.wake();
+            if is_last {
+                return;
+            }
             timers = self.timers();
         }
     }
@@ -59,7 +65,7 @@ impl Clock for VirtualClock {
         Box::pin(VirtualTimer {
             clock: self.clone(),
             at,
-            serial: None,
+            id: None,
         })
     }
 }
@@ -68,14 +74,14 @@ struct VirtualTimer {
     clock: VirtualClock,
     at: Instant,
     /// Set by the first poll that has to wait.
-    serial: Option<u64>,
+    id: Option<TimerId>,
 }
 
 impl VirtualTimer {
     fn withdraw(&mut self) {
         // A timer that is due has left the queue, or is about to.
-        if let Some(serial) = self.serial.take().filter(|_| self.at > self.clock.now()) {
-            let waker = self.clock.timers().waiting.remove(&(self.at, serial));
+        if let Some(id) = self.id.take().filter(|_| self.at > self.clock.now()) {
+            let waker = self.clock.timers().remove(id);
             drop(waker);
         }
     }
@@ -94,11 +100,13 @@ impl Future for VirtualTimer {
         if this.clock.now() >= this.at {
             return Poll::Ready(());
         }
-        let serial = *this.serial.get_or_insert_with(|| {
-            timers.filed += 1;
-            timers.filed
-        });
-        let displaced = timers.waiting.insert((this.at, serial), waker);
+        let displaced = match this.id {
+            Some(id) => timers.replace(id, waker),
+            None => {
+                this.id = Some(timers.add(this.at, waker));
+                None
+            }
+        };
         drop(timers);
         drop(displaced);
         Poll::Pending

@@ -95,7 +95,8 @@ impl Executor {
         drop(tasks);
     }
 
-    fn poll(&self, id: TaskId, mut work: Work) -> Turn {
+    /// Also says whether any task is ready afterwards.
+    fn poll(&self, id: TaskId, mut work: Work) -> (Turn, bool) {
         let polled = panic::catch_unwind(AssertUnwindSafe(move || {
             let mut cx = task::Context::from_waker(&work.waker);
             match Pin::new(&mut work.task).poll(&mut cx) {
@@ -103,20 +104,23 @@ impl Executor {
                 Poll::Ready(()) => None,
             }
         }));
-        match polled {
+        let mut guarded = self.lock();
+        let turn = match polled {
             Ok(Some(work)) => {
-                self.lock().tasks.suspend(id, Some(work));
+                guarded.tasks.suspend(id, Some(work));
                 Turn::Taken
             }
             Ok(None) => {
-                self.lock().tasks.remove(id);
+                guarded.tasks.remove(id);
                 Turn::Ended
             }
             Err(payload) => {
-                self.lock().tasks.remove(id);
+                guarded.tasks.remove(id);
+                drop(guarded);
                 panic::resume_unwind(payload);
             }
-        }
+        };
+        (turn, guarded.tasks.has_ready())
     }
 
     fn waker(self: &Arc<Self>, id: TaskId) -> Waker {
@@ -180,6 +184,8 @@ pub(super) struct Runner<'a> {
     main: Option<TaskId>,
     /// The ready main futures of outer calls, which cannot be polled until this call returns.
     postponed: Vec<TaskId>,
+    /// The last poll left nothing ready, which saves the next turn a lock.
+    ran_dry: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -188,6 +194,7 @@ impl<'a> Runner<'a> {
             executor,
             main: None,
             postponed: Vec::new(),
+            ran_dry: false,
         }
     }
 
@@ -202,10 +209,17 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn turn(&mut self) -> Turn {
+        if std::mem::take(&mut self.ran_dry) {
+            return Turn::Idle;
+        }
         let next = self.executor.lock().tasks.take_ready();
         match next {
             None => Turn::Idle,
-            Some((id, Some(work))) => self.executor.poll(id, work),
+            Some((id, Some(work))) => {
+                let (turn, has_ready) = self.executor.poll(id, work);
+                self.ran_dry = !has_ready;
+                turn
+            }
             Some((id, None)) if self.main == Some(id) => Turn::Main,
             Some((id, None)) => {
                 self.postponed.push(id);

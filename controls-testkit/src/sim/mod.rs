@@ -6,6 +6,7 @@ mod guide;
 mod running;
 mod schedule;
 mod tasks;
+mod timers;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};

@@ -84,8 +84,9 @@ impl Sim {
         let mut stepper = Stepper::new(self, Runner::new(&self.executor));
         while !stops_here() {
             if stepper.turn() == Turn::Idle && !self.fire_next(end) {
-                if let Some(end) = end.finite() {
-                    self.check_move(end);
+                if let Some(end) = end.finite().filter(|end| *end > self.clock.now()) {
+                    self.check_limit(end);
+                    self.witness(end);
                     self.clock.move_to(end);
                 }
                 return;
@@ -143,24 +144,33 @@ impl Sim {
     /// Moves to the earliest timer, unless it lies past `end`. Says whether there was one.
     #[track_caller]
     fn fire_next(&self, end: Instant) -> bool {
-        let Some(at) = self.clock.next_timer().filter(|at| *at <= end) else {
-            return false;
-        };
-        self.check_move(at);
-        self.clock.move_to(at);
-        true
+        let last = self
+            .time_limit
+            .map_or(end, |limit| end.min(Instant::ORIGIN + limit));
+        if let Some(at) = self.clock.fire_next(last) {
+            self.witness(at);
+            return true;
+        }
+        if let Some(at) = self.clock.next_timer().filter(|at| *at <= end) {
+            self.check_limit(at);
+        }
+        false
     }
 
     #[track_caller]
-    fn check_move(&self, to: Instant) {
-        if let Some(limit) = self.time_limit {
-            if to > Instant::ORIGIN + limit {
-                self.report_time_limit(limit);
-            }
+    fn check_limit(&self, to: Instant) {
+        if let Some(limit) = self
+            .time_limit
+            .filter(|limit| to > Instant::ORIGIN + *limit)
+        {
+            self.report_time_limit(limit);
         }
-        if self.is_guided && to > self.clock.now() {
+    }
+
+    fn witness(&self, time: Instant) {
+        if self.is_guided {
             self.executor
-                .with_guide(|guide| guide.witness(to.as_nanos()));
+                .with_guide(|guide| guide.witness(time.as_nanos()));
         }
     }
 }
