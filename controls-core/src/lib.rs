@@ -37,6 +37,7 @@
 //! the process.
 
 mod driver;
+pub mod fsm;
 pub mod machines;
 pub mod policy;
 #[cfg(feature = "serde")]
