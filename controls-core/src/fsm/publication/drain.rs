@@ -1,0 +1,133 @@
+//! The task that owns accepted writes. It exists only while there are some.
+
+use std::future::poll_fn;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures_lite::future::yield_now;
+
+use super::{PublishError, Receipt, Shared, Writer, lock};
+use crate::{Panic, RunResult};
+
+const WRITES_PER_YIELD: usize = 16;
+
+type Writing<'a> = Pin<Box<dyn Future<Output = RunResult> + Send + 'a>>;
+
+/// A [`Writer`] that can be boxed.
+pub(super) trait AnyWriter<W>: Send {
+    fn begin(&mut self, write: W) -> Writing<'_>;
+}
+
+impl<W: Send + 'static, T: Writer<W>> AnyWriter<W> for T {
+    fn begin(&mut self, write: W) -> Writing<'_> {
+        // Inside the block, the call and the destructor are both part of a poll, and so are caught.
+        Box::pin(async move { self.write(write).await })
+    }
+}
+
+pub(super) struct Drain<W> {
+    shared: Arc<Shared<W>>,
+    /// Handed back to the queue once that is empty.
+    writer: Option<Box<dyn AnyWriter<W>>>,
+    under_way: Option<Receipt>,
+}
+
+impl<W> Drain<W> {
+    pub(super) fn new(shared: Arc<Shared<W>>, writer: Box<dyn AnyWriter<W>>) -> Self {
+        Self {
+            shared,
+            writer: Some(writer),
+            under_way: None,
+        }
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut written = 0;
+        while let Some(write) = self.next() {
+            if written == WRITES_PER_YIELD {
+                written = 0;
+                yield_now().await;
+            }
+            written += 1;
+            let Some(writer) = &mut self.writer else {
+                return;
+            };
+            match caught(writer.begin(write)).await {
+                Ok(result) => {
+                    self.finish(result.map_err(|error| PublishError::Failed(error.into())));
+                }
+                Err(panic) => {
+                    let behind = PublishError::Poisoned(panic.clone());
+                    return self.close(PublishError::Panicked(panic), &behind);
+                }
+            }
+        }
+    }
+
+    fn next(&mut self) -> Option<W> {
+        let mut queue = lock(&self.shared.queue);
+        let Some((write, receipt)) = queue.waiting.pop_front() else {
+            queue.idle_writer = self.writer.take();
+            return None;
+        };
+        self.under_way = Some(receipt);
+        Some(write)
+    }
+
+    fn finish(&mut self, result: Result<(), PublishError>) {
+        if let Some(receipt) = self.under_way.take() {
+            lock(&self.shared.queue).unsettled -= 1;
+            self.shared.settlement.settle(&receipt, result);
+            self.shared.room.notify_additional(1);
+        }
+    }
+
+    /// Fails every unsettled write, and refuses all later ones.
+    fn close(&mut self, under_way: PublishError, behind: &PublishError) {
+        let closed = Some(behind.clone());
+        let waiting = {
+            let mut queue = lock(&self.shared.queue);
+            queue.closed = closed;
+            queue.unsettled -= queue.waiting.len();
+            mem::take(&mut queue.waiting)
+        };
+        discard(self.writer.take());
+        self.finish(Err(under_way));
+        for (write, receipt) in waiting {
+            discard(write);
+            self.shared.settlement.settle(&receipt, Err(behind.clone()));
+        }
+        self.shared.room.notify(usize::MAX);
+    }
+}
+
+impl<W> Drop for Drain<W> {
+    fn drop(&mut self) {
+        if self.writer.is_some() {
+            self.close(PublishError::Abandoned, &PublishError::Abandoned);
+        }
+    }
+}
+
+async fn caught(mut writing: Writing<'_>) -> Result<RunResult, Panic> {
+    poll_fn(
+        |cx| match catch_unwind(AssertUnwindSafe(|| writing.as_mut().poll(cx))) {
+            Ok(polled) => polled.map(Ok),
+            Err(payload) => {
+                let panic = Panic::from_payload(&*payload);
+                discard(payload);
+                Poll::Ready(Err(panic))
+            }
+        },
+    )
+    .await
+}
+
+/// A destructor that panics must not keep the remaining waiters from being told.
+fn discard<T>(value: T) {
+    // The payload's own destructor could panic too.
+    catch_unwind(AssertUnwindSafe(|| drop(value))).unwrap_or_else(mem::forget);
+}

@@ -1,0 +1,101 @@
+//! How a publisher's writes ended, for those who wait.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use event_listener::Event;
+
+use super::lock;
+use crate::{Panic, SharedError};
+
+/// Why an accepted write did not succeed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PublishError {
+    /// The writer returned this error. The writes behind it still run.
+    #[error("a write failed: {0}")]
+    Failed(SharedError),
+    /// The writer panicked during this write.
+    #[error("a write panicked: {}", .0.message())]
+    Panicked(Panic),
+    /// The write was not tried, because an earlier one panicked.
+    #[error("a write was not tried, because an earlier one panicked: {}", .0.message())]
+    Poisoned(Panic),
+    /// The executor dropped the task that owned the write, which may have been under way.
+    #[error("the executor shut down before a write had finished")]
+    Abandoned,
+}
+
+/// Proof that one write was accepted. Dropping it does not affect the write.
+#[derive(Clone, Debug)]
+pub struct Receipt(Arc<Slot>);
+
+#[derive(Debug, Default)]
+struct Slot {
+    result: OnceLock<Result<(), PublishError>>,
+    filled: Event,
+}
+
+impl Receipt {
+    /// Waits until this write has ended. This is cancel safe.
+    ///
+    /// # Errors
+    ///
+    /// This write's own failure.
+    pub async fn settled(&self) -> Result<(), PublishError> {
+        loop {
+            let listener = self.0.filled.listen();
+            if let Some(result) = self.0.result.get() {
+                return result.clone();
+            }
+            listener.await;
+        }
+    }
+}
+
+/// Waits for all the writes of one [`Publisher`](super::Publisher), whatever their type.
+#[derive(Clone, Debug)]
+pub struct Settlement(Arc<Ledger>);
+
+#[derive(Debug, Default)]
+struct Ledger {
+    /// Writes settle in order, so this one stands for them all.
+    latest: Mutex<Option<Receipt>>,
+    first_error: OnceLock<PublishError>,
+}
+
+impl Settlement {
+    pub(super) fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    /// Waits until every write accepted so far has ended. Writes that are accepted during the wait
+    /// do not prolong it. This is cancel safe.
+    ///
+    /// # Errors
+    ///
+    /// The first failure that the publisher ever had, each time.
+    pub async fn settled(&self) -> Result<(), PublishError> {
+        let latest = lock(&self.0.latest).clone();
+        if let Some(latest) = latest {
+            // If it failed, the first error is that one or an earlier one.
+            let _ = latest.settled().await;
+        }
+        self.0.first_error.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Enters a write. The displaced receipt may hold a user's error, so the caller drops it
+    /// outside its lock.
+    pub(super) fn open(&self) -> (Receipt, Option<Receipt>) {
+        let receipt = Receipt(Arc::default());
+        let displaced = lock(&self.0.latest).replace(receipt.clone());
+        (receipt, displaced)
+    }
+
+    pub(super) fn settle(&self, receipt: &Receipt, result: Result<(), PublishError>) {
+        if let Err(error) = &result {
+            let _ = self.0.first_error.set(error.clone());
+        }
+        let _ = receipt.0.result.set(result);
+        receipt.0.filled.notify(usize::MAX);
+    }
+}
