@@ -38,6 +38,7 @@
 
 mod driver;
 pub mod fsm;
+mod generational;
 pub mod machines;
 pub mod policy;
 #[cfg(feature = "serde")]
@@ -46,6 +47,7 @@ mod values;
 
 pub use async_trait::async_trait;
 pub use driver::*;
+pub use generational::{Generational, GenerationalBuilder, GenerationalError, Lease};
 pub use machines::reports::*;
 pub use machines::{StopOrder, Target};
 pub use policy::RestartPolicy;

@@ -1,0 +1,106 @@
+use std::fmt;
+use std::future::pending;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::{Generational, Holder};
+use crate::{BoxError, Context, RestartPolicy, RunResult, Runtime};
+
+type Work<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+type Probe<R> = Box<dyn Fn(&R) -> RunResult + Send + Sync>;
+type Watch<R> = Box<dyn Fn(Arc<R>, Context) -> Work<()> + Send + Sync>;
+
+/// What every generation has in common.
+pub(super) struct Recipe<R> {
+    pub(super) runtime: Runtime,
+    pub(super) build: Box<dyn Fn() -> Work<R> + Send + Sync>,
+    pub(super) release: Box<dyn Fn(Arc<R>) -> Work<()> + Send + Sync>,
+    pub(super) probe: Probe<R>,
+    pub(super) watch: Watch<R>,
+    /// The watch ends by itself after a cancel, and says how the resource's own stop went.
+    pub(super) is_nested: bool,
+    pub(super) retries: RestartPolicy,
+    pub(super) lease_timeout: Duration,
+}
+
+/// The options of a [`Generational`], from [`Generational::builder`].
+#[must_use = "call `build` to get the `Generational`"]
+pub struct GenerationalBuilder<R>(pub(super) Recipe<R>);
+
+impl<R: Send + Sync + 'static> Generational<R> {
+    /// As [`new`](Self::new), with options.
+    pub fn builder<B, F>(
+        runtime: Runtime,
+        build: impl Fn() -> B + Send + Sync + 'static,
+        release: impl Fn(Arc<R>) -> F + Send + Sync + 'static,
+    ) -> GenerationalBuilder<R>
+    where
+        B: Future<Output = Result<R, BoxError>> + Send + 'static,
+        F: Future<Output = RunResult> + Send + 'static,
+    {
+        GenerationalBuilder(Recipe {
+            runtime,
+            build: Box::new(move || Box::pin(build())),
+            release: Box::new(move |resource| Box::pin(release(resource))),
+            probe: Box::new(|_| Ok(())),
+            watch: Box::new(|_, _| Box::pin(pending())),
+            is_nested: false,
+            retries: RestartPolicy::on_failure(),
+            lease_timeout: Duration::from_secs(4),
+        })
+        .release_backoff(Duration::from_millis(100), Duration::from_secs(30))
+    }
+}
+
+impl<R> GenerationalBuilder<R> {
+    /// Answers [`health`](Generational::health) and the service's status probe. It must be quick
+    /// and must not block. Without one, a live resource is healthy.
+    pub fn probe(mut self, probe: impl Fn(&R) -> RunResult + Send + Sync + 'static) -> Self {
+        self.0.probe = Box::new(probe);
+        self
+    }
+
+    /// Runs inside the service's run while the resource is live, and is dropped when that ends.
+    /// If it returns first, the resource is taken to be dead, and the run fails.
+    pub fn watch<F>(mut self, watch: impl Fn(Arc<R>, Context) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = RunResult> + Send + 'static,
+    {
+        self.0.watch = Box::new(move |resource, cx| Box::pin(watch(resource, cx)));
+        self
+    }
+
+    /// The wait after a failed release, which doubles from `initial` up to `max`: by default from
+    /// 100 ms to 30 s. It is at least 1 ms, so that a release that keeps failing cannot spin.
+    pub fn release_backoff(mut self, initial: Duration, max: Duration) -> Self {
+        let shortest = Duration::from_millis(1);
+        self.0.retries = self
+            .0
+            .retries
+            .backoff(initial.max(shortest), max.max(shortest));
+        self
+    }
+
+    /// How long leases may delay a release that has no deadline: one after a failure, or after the
+    /// last handle was dropped. The default is 4 s.
+    pub fn lease_timeout(mut self, timeout: Duration) -> Self {
+        self.0.lease_timeout = timeout;
+        self
+    }
+
+    /// Makes the holder. The resource itself is built by the first start.
+    pub fn build(self) -> Generational<R> {
+        Generational(Arc::new(Holder {
+            recipe: Arc::new(self.0),
+            latest: Mutex::new(None),
+        }))
+    }
+}
+
+impl<R> fmt::Debug for GenerationalBuilder<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GenerationalBuilder")
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,104 @@
+//! One generation for each run of a unit.
+
+use std::future::ready;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_lite::future::or;
+
+use super::generation::{Generation, State};
+use super::{Generational, GenerationalError, Lease};
+use crate::{Child, Component, Context, Instant, Name, RunResult, Service, async_trait};
+
+/// How long a run waits for the last run's release, beyond the wait for its leases.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(8);
+
+/// Retires a run's generation however the run ends, even by an abort or a panic.
+struct Tenure<R>(Arc<Generation<R>>);
+
+impl<R> Drop for Tenure<R> {
+    fn drop(&mut self) {
+        self.0.retire_unasked(None);
+    }
+}
+
+impl<R: Send + Sync + 'static> Generational<R> {
+    /// A service that builds a generation for each run, and is ready once that is live.
+    pub fn service(&self, name: impl Into<Name>) -> Service {
+        Service::of(name, self.clone()).notifies_ready()
+    }
+
+    /// As [`service`](Self::service), for a supervisor.
+    pub fn child(&self, name: impl Into<Name>) -> Child {
+        Child::of(name, self.clone()).notifies_ready()
+    }
+
+    /// Returns when the generation is of no more use, or with `Ok` once the run is cancelled.
+    async fn serve(&self, generation: &Arc<Generation<R>>, cx: &Context) -> RunResult {
+        match cx.until_cancelled(generation.built()).await {
+            // The unit's own rules for a panic apply.
+            Some(Err(GenerationalError::Panicked(panic))) => {
+                resume_unwind(Box::new(panic.message().to_owned()))
+            }
+            Some(Err(error)) if !cx.is_cancelled() => return Err(error.into_cause()),
+            Some(Ok(())) => cx.ready(),
+            _ => return Ok(()),
+        }
+        let recipe = &self.0.recipe;
+        let resource = Lease::new(generation.clone()).map(|lease| lease.resource);
+        let mut watch = match resource {
+            Ok(resource) => (recipe.watch)(resource, cx.clone()),
+            Err(_already_retired) => Box::pin(ready(Ok(()))),
+        };
+        let mut watched = None;
+        let watching = async { watched = Some(watch.as_mut().await) };
+        cx.until_cancelled(or(generation.until(State::is_retired), watching))
+            .await;
+        match (watched, cx.is_cancelled()) {
+            (Some(ended), true) if recipe.is_nested => ended,
+            (None, true) if recipe.is_nested => watch.await,
+            (_, true) => Ok(()),
+            (Some(Err(error)), false) => Err(error),
+            (_, false) => Err(generation.failure()),
+        }
+    }
+
+    /// Leases get half of a stop's time, so that one which is never returned leaves the release
+    /// the other half.
+    fn lease_deadline(&self, cx: &Context) -> Instant {
+        let recipe = &self.0.recipe;
+        let now = recipe.runtime.now();
+        let half = |deadline| (deadline - cx.runtime().now()) / 2;
+        now + cx.deadline().map_or(recipe.lease_timeout, half)
+    }
+}
+
+#[async_trait]
+impl<R: Send + Sync + 'static> Component for Generational<R> {
+    async fn run(&self, cx: Context) -> RunResult {
+        let patience = self.0.recipe.lease_timeout.saturating_add(RELEASE_PATIENCE);
+        let Some(begun) = cx.until_cancelled(self.begin(patience)).await else {
+            return Ok(());
+        };
+        let tenure = Tenure(begun?);
+        let served = self.serve(&tenure.0, &cx).await;
+        if !cx.is_cancelled() {
+            // A failure is reported at once. The next run or the stop hook waits for the release.
+            return served;
+        }
+        let released = Component::stop(self, cx).await;
+        served.and(released)
+    }
+
+    async fn stop(&self, cx: Context) -> RunResult {
+        if let Some(generation) = self.0.retire(self.lease_deadline(&cx)) {
+            generation.stopped(Instant::NEVER).await?;
+        }
+        Ok(())
+    }
+
+    fn status(&self) -> RunResult {
+        self.health().map_err(GenerationalError::into_cause)
+    }
+}

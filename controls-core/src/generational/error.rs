@@ -1,0 +1,56 @@
+use crate::{BoxError, Panic, SharedError};
+
+/// Why a call on a [`Generational`](crate::Generational) was refused or fell short.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum GenerationalError {
+    /// There is no resource: it was never started, or has been released.
+    #[error("the resource has not been started, or has been released")]
+    NotLive,
+    /// A start is still building the resource.
+    #[error("the resource is being built")]
+    Building,
+    /// A start found a live generation.
+    #[error("the resource has already been started")]
+    AlreadyLive,
+    /// The release has not finished. It goes on.
+    #[error("the resource is being released{}", last_error.as_ref().map_or_else(
+        String::new,
+        |error| format!(", and the last attempt failed: {error}"),
+    ))]
+    Releasing {
+        /// Why the latest attempt failed, if one has.
+        last_error: Option<SharedError>,
+    },
+    /// Leases outlasted a stop's wait, so the release went ahead beneath them.
+    #[error("the resource was still lent out when its time to be released came (leases: {count})")]
+    LeasesOut {
+        /// How many were out.
+        count: usize,
+    },
+    /// The generation was stopped during its build, or ended while its service was running.
+    #[error("the resource was stopped, or ended by itself")]
+    Stopped,
+    /// The build returned this error.
+    #[error("the resource could not be built: {0}")]
+    Build(#[source] BoxError),
+    /// The probe returned this error.
+    #[error("the resource is unhealthy: {0}")]
+    Unhealthy(#[source] BoxError),
+    /// The build or the probe panicked.
+    #[error(transparent)]
+    Panicked(#[from] Panic),
+    /// The executor dropped the task that would have released the resource. No start can follow.
+    #[error("the executor shut down before the resource was released")]
+    Abandoned,
+}
+
+impl GenerationalError {
+    /// A unit's owner gets the user's own error, to downcast.
+    pub(super) fn into_cause(self) -> BoxError {
+        match self {
+            Self::Build(cause) | Self::Unhealthy(cause) => cause,
+            other => other.into(),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! A single-use resource that is built afresh for each start, and lent out in between.
+//!
+//! Each generation has one task, its keeper, which builds and releases it. Callers only change the
+//! generation's state and wait, so none of them can strand a resource by going away.
+
+mod builder;
+mod component;
+mod error;
+mod generation;
+mod keeper;
+mod lease;
+mod supervisor;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use builder::GenerationalBuilder;
+use builder::Recipe;
+pub use error::GenerationalError;
+use generation::Generation;
+pub use lease::Lease;
+
+use crate::{BoxError, Instant, RunResult, Runtime};
+
+/// Holds a resource that can be used once, such as a connection or a supervisor, for a service that
+/// restarts. Each start builds a new *generation*, and other code borrows it with a [`Lease`].
+///
+/// Clones share the resource. Dropping the last one releases it.
+///
+/// ```
+/// use controls_core::{BoxError, Controller, Generational, RestartPolicy};
+/// # struct Connection;
+/// # impl Connection {
+/// #     async fn open() -> std::io::Result<Self> { Ok(Self) }
+/// #     async fn close(&self) -> std::io::Result<()> { Ok(()) }
+/// # }
+///
+/// fn add_database(app: &Controller) -> Result<Generational<Connection>, BoxError> {
+///     let database = Generational::new(
+///         app.runtime().clone(),
+///         || async { Ok(Connection::open().await?) },
+///         |connection| async move { Ok(connection.close().await?) },
+///     );
+///     app.register(database.service("database").restart(RestartPolicy::on_failure()))?;
+///     Ok(database)
+/// }
+/// ```
+pub struct Generational<R>(Arc<Holder<R>>);
+
+struct Holder<R> {
+    recipe: Arc<Recipe<R>>,
+    latest: Mutex<Option<Arc<Generation<R>>>>,
+}
+
+impl<R: Send + Sync + 'static> Generational<R> {
+    /// Holds what `build` makes, and gives it to `release` at each stop. Nothing is built yet.
+    ///
+    /// A `release` that fails or panics is called again after a backoff, until it succeeds.
+    pub fn new<B, F>(
+        runtime: Runtime,
+        build: impl Fn() -> B + Send + Sync + 'static,
+        release: impl Fn(Arc<R>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        B: Future<Output = Result<R, BoxError>> + Send + 'static,
+        F: Future<Output = RunResult> + Send + 'static,
+    {
+        Self::builder(runtime, build, release).build()
+    }
+
+    /// Builds the next generation, and returns its number, from 1.
+    ///
+    /// `budget` limits the wait for the last generation's release, and not the build.
+    ///
+    /// # Errors
+    ///
+    /// If a generation is live or being built, if the last one is not released within `budget`, or
+    /// if the build fails, panics or meets a stop.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropped while it waits for a release, it has done nothing. A build that has begun goes on.
+    pub async fn start(&self, budget: Duration) -> Result<u64, GenerationalError> {
+        let generation = self.begin(budget).await?;
+        generation.built().await?;
+        Ok(generation.number)
+    }
+
+    /// Borrows the live generation.
+    ///
+    /// # Errors
+    ///
+    /// If none is live.
+    pub fn lease(&self) -> Result<Lease<R>, GenerationalError> {
+        Lease::new(self.0.latest().ok_or(GenerationalError::NotLive)?)
+    }
+
+    /// Asks the [probe](GenerationalBuilder::probe) about the live generation.
+    ///
+    /// # Errors
+    ///
+    /// If none is live, or if the probe fails or panics.
+    pub fn health(&self) -> Result<(), GenerationalError> {
+        let lease = self.lease()?;
+        keeper::catch(|| (self.0.recipe.probe)(&lease))?.map_err(GenerationalError::Unhealthy)
+    }
+
+    /// Refuses new leases, waits up to `budget` for those that are out, and then releases the
+    /// resource. A build in progress has `budget` to finish and be released, or else is dropped.
+    ///
+    /// A second stop joins the first, and the earlier deadline holds.
+    ///
+    /// # Errors
+    ///
+    /// If leases outlast the budget, or the release does. It goes on in both cases.
+    ///
+    /// # Cancel safety
+    ///
+    /// The stop begins in this call. The future only waits, and may be dropped.
+    pub fn stop(
+        &self,
+        budget: Duration,
+    ) -> impl Future<Output = Result<(), GenerationalError>> + Send + use<R> {
+        let deadline = self.0.recipe.runtime.now() + budget;
+        let retiring = self.0.retire(deadline);
+        async move {
+            match retiring {
+                Some(generation) => generation.stopped(deadline).await,
+                None => Ok(()),
+            }
+        }
+    }
+
+    /// Takes the place of the last generation once that is gone, and sets a keeper to work.
+    async fn begin(&self, budget: Duration) -> Result<Arc<Generation<R>>, GenerationalError> {
+        let recipe = &self.0.recipe;
+        let deadline = recipe.runtime.now() + budget;
+        loop {
+            let last = self.0.latest();
+            let number = match &last {
+                Some(last) => last.successor(deadline).await?,
+                None => 1,
+            };
+            let next = Arc::new(Generation::new(number, recipe));
+            // `last` keeps the displaced generation from being dropped under the lock.
+            let mut latest = lock(&self.0.latest);
+            if latest.as_ref().map(Arc::as_ptr) == last.as_ref().map(Arc::as_ptr) {
+                *latest = Some(next.clone());
+                drop(latest);
+                keeper::spawn(recipe.clone(), next.clone());
+                return Ok(next);
+            }
+        }
+    }
+}
+
+impl<R> Holder<R> {
+    fn latest(&self) -> Option<Arc<Generation<R>>> {
+        lock(&self.latest).clone()
+    }
+
+    /// Returns the generation to wait for, if there is one.
+    fn retire(&self, deadline: Instant) -> Option<Arc<Generation<R>>> {
+        self.latest().filter(|latest| latest.retire(deadline, None))
+    }
+}
+
+impl<R> Drop for Holder<R> {
+    fn drop(&mut self) {
+        if let Some(latest) = self.latest() {
+            latest.retire_unasked(None);
+        }
+    }
+}
+
+impl<R> Clone for Generational<R> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<R> fmt::Debug for Generational<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let generation = self.0.latest().map(|latest| latest.number);
+        f.debug_struct("Generational")
+            .field("generation", &generation)
+            .finish_non_exhaustive()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
