@@ -161,14 +161,19 @@ macro_rules! unit_builder {
             /// Cleanup that runs when the unit is stopped or has ended for good, within the same
             /// deadline. It runs beside the run's winding down, so it may be what ends the run.
             ///
-            /// It does not run between restarts after errors, nor for a unit that never ran.
+            /// It does not run between restarts after errors, nor for a unit that never ran. Further
+            /// hooks run after this one, even if it fails.
             pub fn on_stop<F, Fut>(mut self, mut hook: F) -> Self
             where
                 F: FnMut(Context) -> Fut + Send + 'static,
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
-                self.spec.work.as_mut().life().extras().on_stop =
-                    Some(Box::new(move |cx| Box::pin(hook(cx))));
+                self.spec
+                    .work
+                    .as_mut()
+                    .life()
+                    .extras()
+                    .add_hook(Box::new(move |cx| Box::pin(hook(cx))));
                 self
             }
 

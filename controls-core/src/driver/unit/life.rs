@@ -65,7 +65,9 @@ pub(super) enum Run {
 /// What most units never have.
 #[derive(Default)]
 pub(in crate::driver) struct Extras {
-    pub(in crate::driver) on_stop: Option<Hook>,
+    pub(super) on_stop: Vec<Hook>,
+    /// How many of those have been started for the stop under way.
+    pub(super) hooks_started: usize,
     pub(in crate::driver) valid_error: Option<Predicate>,
     pub(in crate::driver) probing: Option<Box<Probing>>,
     pub(super) hook: Option<BoxFuture<RunResult>>,
@@ -73,6 +75,12 @@ pub(in crate::driver) struct Extras {
     alarm: Alarm,
     /// A run's end that had to wait past the end of a poll.
     end: Option<RunEnd>,
+}
+
+impl Extras {
+    pub(in crate::driver) fn add_hook(&mut self, hook: Hook) {
+        self.on_stop.push(hook);
+    }
 }
 
 impl Life {
@@ -273,7 +281,11 @@ impl Turn<'_> {
 
     fn exit(mut self) {
         self.drop_closure();
-        if let Some(extras) = self.progress.extras.take() {
+        if let Some(mut extras) = self.progress.extras.take() {
+            // One at a time, since a second panic during the first one's unwinding would abort.
+            for hook in std::mem::take(&mut extras.on_stop) {
+                self.clean_up(|_| drop(hook));
+            }
             self.clean_up(|_| drop(extras));
         }
         let (id, aborted) = (self.cell.id, self.progress.aborted);

@@ -76,7 +76,7 @@ impl Turn<'_> {
             }
         }
         if order.cancel.is_some() {
-            self.poll_hook(cx);
+            self.poll_hooks(cx);
         }
         if order.abort {
             self.abort();
@@ -107,7 +107,7 @@ impl Turn<'_> {
                     .progress
                     .extras
                     .as_ref()
-                    .is_some_and(|extras| extras.on_stop.is_some());
+                    .is_some_and(|extras| !extras.on_stop.is_empty());
                 let context = self.context();
                 self.body.as_mut().start_run(context);
             }
@@ -170,13 +170,33 @@ impl Turn<'_> {
         self.clean_up(|turn| turn.body.as_mut().drop_run());
     }
 
-    fn poll_hook(&mut self, cx: &mut task::Context<'_>) {
-        let context = std::mem::take(&mut self.progress.hook_owed).then(|| self.context());
+    /// Runs the hooks one after the other.
+    fn poll_hooks(&mut self, cx: &mut task::Context<'_>) {
         let Some(extras) = &mut self.progress.extras else {
             return;
         };
+        if std::mem::take(&mut self.progress.hook_owed) {
+            extras.hooks_started = 0;
+        } else if extras.hook.is_none() {
+            return;
+        }
+        while let Poll::Ready(result) = self.poll_next_hook(cx) {
+            result.unwrap_or_else(|error| self.cell.cleanup_failed(error));
+            self.drop_hook();
+        }
+    }
+
+    /// Also pending when there are no more.
+    fn poll_next_hook(&mut self, cx: &mut task::Context<'_>) -> Poll<RunResult> {
+        let context = self.context();
+        let Some(extras) = &mut self.progress.extras else {
+            return Poll::Pending;
+        };
         let polled = catch(|| {
-            if let (Some(context), Some(on_stop)) = (context, &mut extras.on_stop) {
+            if let (None, Some(on_stop)) =
+                (&extras.hook, extras.on_stop.get_mut(extras.hooks_started))
+            {
+                extras.hooks_started += 1;
                 extras.hook = Some(on_stop(context));
             }
             extras
@@ -184,10 +204,7 @@ impl Turn<'_> {
                 .as_mut()
                 .map_or(Poll::Pending, |hook| hook.as_mut().poll(cx))
         });
-        if let Poll::Ready(result) = polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into()))) {
-            result.unwrap_or_else(|error| self.cell.cleanup_failed(error));
-            self.drop_hook();
-        }
+        polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into())))
     }
 
     /// Returns whether there was a hook under way.

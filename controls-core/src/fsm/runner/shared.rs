@@ -1,0 +1,236 @@
+//! What a machine's runs and its handles share, and what outlasts a restart.
+
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use event_listener::Event;
+
+use super::queue::{Door, Queue};
+use super::watch::Latest;
+use super::{Settings, lock};
+use crate::fsm::{CommandCounts, End, Exit, Journal, Machine, MachineError};
+use crate::{Name, RunResult, SharedError};
+
+pub(super) trait BoxedJournal<C>: Send {
+    fn record(&mut self, command: C) -> Pin<Box<dyn Future<Output = RunResult> + Send + '_>>;
+}
+
+impl<C: 'static, J: Journal<C>> BoxedJournal<C> for J {
+    fn record(&mut self, command: C) -> Pin<Box<dyn Future<Output = RunResult> + Send + '_>> {
+        Box::pin(Journal::record(self, command))
+    }
+}
+
+/// A count that one task at a time adds to.
+#[derive(Default)]
+pub(super) struct Tally(AtomicU64);
+
+impl Tally {
+    #[inline]
+    pub(super) fn add_one(&self) {
+        self.0.store(self.get() + 1, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+pub(super) struct Shared<M: Machine> {
+    pub(super) name: Name,
+    pub(super) settings: Settings<M>,
+    pub(super) has_journal: bool,
+    pub(super) queue: Queue<M::Command>,
+    pub(super) latest: Arc<Latest<M::State>>,
+    pub(super) executed: Tally,
+    pub(super) suppressed: Tally,
+    recorded: Tally,
+    pub(super) aborted: AtomicBool,
+    pub(super) abort_requested: Event,
+    books: Mutex<Books<M>>,
+    /// A run has ended, or the machine has.
+    settled: Event,
+}
+
+struct Books<M: Machine> {
+    /// `None` while it is in use.
+    journal: Option<Box<dyn BoxedJournal<M::Command>>>,
+    is_running: bool,
+    end: End,
+    later_errors: Vec<MachineError>,
+    exit: Option<Arc<Exit<Arc<M::State>>>>,
+}
+
+impl<M: Machine> Shared<M> {
+    pub(super) fn new(
+        name: Name,
+        settings: Settings<M>,
+        journal: Option<Box<dyn BoxedJournal<M::Command>>>,
+    ) -> Self {
+        Self {
+            name,
+            has_journal: journal.is_some(),
+            queue: Queue::new(settings.capacity),
+            latest: Arc::new(Latest::new(settings.initial.clone())),
+            settings,
+            executed: Tally::default(),
+            suppressed: Tally::default(),
+            recorded: Tally::default(),
+            aborted: AtomicBool::new(false),
+            abort_requested: Event::new(),
+            books: Mutex::new(Books {
+                journal,
+                is_running: false,
+                end: End::Aborted,
+                later_errors: Vec::new(),
+                exit: None,
+            }),
+            settled: Event::new(),
+        }
+    }
+
+    pub(super) fn run_began(&self) {
+        let mut books = lock(&self.books);
+        books.is_running = true;
+        let former = (
+            std::mem::replace(&mut books.end, End::Aborted),
+            std::mem::take(&mut books.later_errors),
+        );
+        drop(books);
+        drop(former);
+        self.queue.set_door(Door::Open);
+    }
+
+    /// Returns the end, as the errors have changed it.
+    pub(super) fn run_ended(
+        &self,
+        end: End,
+        errors: impl IntoIterator<Item = MachineError>,
+    ) -> End {
+        lock(&self.books).end = end;
+        errors.into_iter().for_each(|error| self.add_error(error));
+        let mut books = lock(&self.books);
+        books.is_running = false;
+        let end = books.end.clone();
+        drop(books);
+        self.settled.notify(usize::MAX);
+        end
+    }
+
+    /// An error spoils a good end, and is kept beside a bad one.
+    fn add_error(&self, error: MachineError) {
+        let mut books = lock(&self.books);
+        match books.end {
+            End::Returned => books.end = End::Failed(error),
+            _ => books.later_errors.push(error),
+        }
+    }
+
+    /// Closes the queue and hands all that is in it to the journal. Returns the first error.
+    pub(super) async fn record_queue(&self) -> Result<(), SharedError> {
+        self.queue.set_door(Door::Closed);
+        let mut loan = JournalLoan {
+            journal: lock(&self.books).journal.take(),
+            shared: self,
+        };
+        let Some(journal) = &mut loan.journal else {
+            return Ok(());
+        };
+        let mut first_error = None;
+        let mut pace = super::Pace::default();
+        while let Ok(command) = self.queue.pop() {
+            match journal.record(command).await {
+                Ok(()) => self.recorded.add_one(),
+                Err(error) => _ = first_error.get_or_insert(error.into()),
+            }
+            pace.step().await;
+        }
+        first_error.map_or(Ok(()), Err)
+    }
+
+    /// The stop hook: once the run is over, however it ended, the journal gets what it left.
+    pub(super) async fn record_leftovers(&self) -> RunResult {
+        self.wait_for(|books| (!books.is_running).then_some(()))
+            .await;
+        let Err(error) = self.record_queue().await else {
+            return Ok(());
+        };
+        self.add_error(MachineError::Journal(error.clone()));
+        Err(MachineError::Journal(error).into())
+    }
+
+    /// Makes the exit final. Only the first call counts.
+    pub(super) fn finish(&self) {
+        let (left, accepted) = self.queue.empty_out();
+        let (executed, recorded, suppressed) = (
+            self.executed.get(),
+            self.recorded.get(),
+            self.suppressed.get(),
+        );
+        let dropped = left.len() as u64;
+        let interrupted = accepted.saturating_sub(executed + recorded + suppressed + dropped);
+        let commands = CommandCounts {
+            accepted,
+            executed,
+            recorded,
+            suppressed,
+            interrupted,
+            dropped,
+        };
+        let state = self.latest.close();
+        let mut books = lock(&self.books);
+        let (end, later_errors) = (books.end.clone(), books.later_errors.clone());
+        let is_first = books.exit.is_none();
+        books.exit.get_or_insert_with(|| {
+            Arc::new(Exit {
+                state,
+                end,
+                later_errors,
+                commands,
+            })
+        });
+        let journal = books.journal.take();
+        drop(books);
+        self.settled.notify(usize::MAX);
+        if is_first && dropped + interrupted > 0 {
+            tracing::warn!(target: "controls", unit = self.name.as_str(), dropped, interrupted, "commands were lost");
+        }
+        drop((left, journal));
+    }
+
+    pub(super) async fn exit(&self) -> Exit<M::State> {
+        let exit = self.wait_for(|books| books.exit.clone()).await;
+        Exit {
+            state: M::State::clone(&exit.state),
+            end: exit.end.clone(),
+            later_errors: exit.later_errors.clone(),
+            commands: exit.commands,
+        }
+    }
+
+    async fn wait_for<T>(&self, read: impl Fn(&Books<M>) -> Option<T>) -> T {
+        loop {
+            let listener = self.settled.listen();
+            if let Some(found) = read(&lock(&self.books)) {
+                return found;
+            }
+            listener.await;
+        }
+    }
+}
+
+/// Gives the journal back even if a panic or an abort cuts its use short.
+struct JournalLoan<'a, M: Machine> {
+    shared: &'a Shared<M>,
+    journal: Option<Box<dyn BoxedJournal<M::Command>>>,
+}
+
+impl<M: Machine> Drop for JournalLoan<'_, M> {
+    fn drop(&mut self) {
+        if let Some(journal) = self.journal.take() {
+            lock(&self.shared.books).journal = Some(journal);
+        }
+    }
+}

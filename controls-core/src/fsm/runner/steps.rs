@@ -1,0 +1,218 @@
+//! The one loop: the only place that applies a transition or performs an action.
+
+use std::fmt::{self, Write};
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use futures_lite::future::yield_now;
+
+use super::queue::Door;
+use super::{Pace, Turn};
+use crate::fsm::{Completion, Directive, Handler, Inbox, Machine, MachineError, pass_signal};
+use crate::{RunResult, SharedError};
+
+pub(super) struct Steps<'a, M: Machine, H> {
+    handler: H,
+    turn: Turn<M>,
+    state: Arc<M::State>,
+    /// The error that led to the failed state that the machine is in.
+    failure: Option<SharedError>,
+    /// The first journal error. It fails the run even if the machine recovers.
+    journal_error: &'a mut Option<SharedError>,
+    has_been_ready: bool,
+}
+
+impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
+    pub(super) fn new(
+        handler: H,
+        turn: Turn<M>,
+        journal_error: &'a mut Option<SharedError>,
+    ) -> Self {
+        let state = turn.shared.settings.initial.clone();
+        let mut steps = Self {
+            handler,
+            turn,
+            state,
+            failure: None,
+            journal_error,
+            has_been_ready: false,
+        };
+        steps.publish_state(true);
+        steps
+    }
+
+    pub(super) async fn run(mut self) -> Result<(), MachineError> {
+        let shared = self.turn.shared.clone();
+        let queue = &shared.queue;
+        let mut pace = Pace::default();
+        loop {
+            pace.step().await;
+            if let Some(reason) = self.turn.pending_cancel() {
+                queue.set_door(Door::Closed);
+                // With no journal, the only way to honour an accepted command is to execute it.
+                if shared.has_journal || queue.is_empty() {
+                    self.turn.was_told = true;
+                    self.apply(M::shutdown(reason)).await?;
+                    continue;
+                }
+            }
+
+            let inbox = M::inbox(&self.state);
+            if inbox == Inbox::CloseAndRecord && !self.close_and_record().await? {
+                continue;
+            }
+            let mut command = match queue.pop() {
+                Ok(command) => Some(command),
+                Err(Door::Open) if inbox == Inbox::Block => {
+                    self.turn.interrupt().await;
+                    continue;
+                }
+                Err(_) => None,
+            };
+            if shared.settings.signal_gate.is_some() && command.is_some() {
+                command = self.pass_gate(command).await;
+                if command.is_none() {
+                    continue;
+                }
+            }
+
+            let had_command = command.is_some();
+            let directive = self
+                .handler
+                .dispatch(&self.state, command, &self.turn)
+                .await;
+            if had_command {
+                shared.executed.add_one();
+            }
+            match directive {
+                Ok(Directive::Continue) if had_command => {}
+                Ok(Directive::Continue) => yield_now().await,
+                Ok(Directive::Transition(event)) => self.apply(event).await?,
+                Ok(Directive::Terminate) => return self.complete().await,
+                Err(error) => self.fail(error.into()).await?,
+            }
+        }
+    }
+
+    /// False if the journal failed, so that the machine is now in another state.
+    async fn close_and_record(&mut self) -> Result<bool, MachineError> {
+        let Err(error) = self.turn.shared.record_queue().await else {
+            return if self.turn.shared.queue.is_empty() {
+                Ok(true)
+            } else {
+                Err(MachineError::NoJournal)
+            };
+        };
+        self.journal_error.get_or_insert_with(|| error.clone());
+        self.fail(error).await.map(|()| false)
+    }
+
+    /// The command, if the signal gate lets it continue.
+    async fn pass_gate(&mut self, mut command: Option<M::Command>) -> Option<M::Command> {
+        let shared = &self.turn.shared;
+        let passing = pass_signal(
+            shared.settings.signal_gate.as_deref()?,
+            command.as_mut()?,
+            self.turn.runtime(),
+        );
+        let passed = if shared.has_journal {
+            self.turn.cancellable(passing).await
+        } else {
+            Some(passing.await)
+        };
+        match passed {
+            Some(true) => return command,
+            Some(false) => shared.suppressed.add_one(),
+            None => shared.queue.put_back(command?),
+        }
+        None
+    }
+
+    async fn apply(&mut self, event: M::Event) -> Result<(), MachineError> {
+        match self.enter_and_act(event).await? {
+            Ok(()) => Ok(()),
+            Err(error) => self.fail(error.into()).await,
+        }
+    }
+
+    async fn fail(&mut self, error: SharedError) -> Result<(), MachineError> {
+        if M::is_failed(&self.state) {
+            return Err(MachineError::WhileFailing {
+                failure: self.failure.take(),
+                error,
+            });
+        }
+        let acted = self.enter_and_act(M::failure(error.clone())).await?;
+        self.failure = M::is_failed(&self.state).then(|| error.clone());
+        acted.map_err(|further| MachineError::WhileFailing {
+            failure: Some(error),
+            error: further.into(),
+        })
+    }
+
+    /// The inner result is that of the actions.
+    async fn enter_and_act(&mut self, event: M::Event) -> Result<RunResult, MachineError> {
+        let transition =
+            M::transition(&self.state, event).map_err(|event| MachineError::InvalidTransition {
+                state: format!("{:?}", self.state),
+                event: format!("{event:?}"),
+            })?;
+        let is_another_variant = discriminant(&transition.state) != discriminant(&*self.state);
+        self.state = Arc::new(transition.state);
+        self.failure.take_if(|_| !M::is_failed(&self.state));
+        self.publish_state(is_another_variant);
+        for action in transition.actions {
+            if let Err(error) = self.handler.perform(action, &self.turn).await {
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn publish_state(&mut self, is_another_variant: bool) {
+        let Turn { shared, cx, .. } = &self.turn;
+        shared.latest.set(self.state.clone());
+        if !shared.settings.is_supervised {
+            return;
+        }
+        if is_another_variant {
+            let mut name = FirstWord(String::new());
+            // The error only means that the word is complete.
+            let _ = write!(name, "{:?}", self.state);
+            cx.set_detail(name.0);
+        }
+        if !self.has_been_ready && M::is_ready(&self.state) {
+            self.has_been_ready = true;
+            cx.ready();
+        }
+    }
+
+    async fn complete(&mut self) -> Result<(), MachineError> {
+        let gate = self.turn.shared.settings.completion_gate.as_ref();
+        let completion = gate.map_or(Completion::Normal, |gate| gate(&self.state));
+        let hooked = self.handler.complete(&self.state, &completion).await;
+        match (hooked, completion) {
+            (Err(error), _) if self.failure.is_some() => Err(MachineError::WhileFailing {
+                failure: self.failure.take(),
+                error: error.into(),
+            }),
+            (Err(error), _) => Err(MachineError::Hook(error.into())),
+            (Ok(()), Completion::Poisoned(error)) => Err(MachineError::Poisoned(error)),
+            (Ok(()), _) if M::is_failed(&self.state) => {
+                Err(MachineError::FailedState(self.failure.take()))
+            }
+            (Ok(()), Completion::Normal) => Ok(()),
+        }
+    }
+}
+
+/// Keeps the name of a variant, and stops the formatting there: its fields may be large or secret.
+struct FirstWord(String);
+
+impl Write for FirstWord {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_');
+        self.0 += &text[..end.unwrap_or(text.len())];
+        end.map_or(Ok(()), |_| Err(fmt::Error))
+    }
+}

@@ -1,0 +1,112 @@
+use std::fmt;
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+
+use futures_lite::future::or;
+
+use super::shared::Shared;
+use crate::fsm::{Machine, Resumed, Suspend};
+use crate::{Context, Instant, Runtime, StopReason};
+
+/// What cut a wait short. The dispatch should return soon, so that the runner can see to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupt {
+    /// A command is queued.
+    Command,
+    /// The machine has been cancelled, and has yet to get its shutdown event.
+    Cancel,
+}
+
+/// What a [`Handler`](crate::fsm::Handler) has from the runner: the time, and waits that can be
+/// interrupted.
+pub struct Turn<M: Machine> {
+    pub(super) shared: Arc<Shared<M>>,
+    pub(super) cx: Context,
+    /// The machine has had its shutdown event.
+    pub(super) was_told: bool,
+}
+
+impl<M: Machine> Turn<M> {
+    /// The context of the unit that the machine runs as.
+    pub fn context(&self) -> &Context {
+        &self.cx
+    }
+
+    /// The machine's runtime.
+    pub fn runtime(&self) -> &Runtime {
+        self.cx.runtime()
+    }
+
+    /// The current time.
+    pub fn now(&self) -> Instant {
+        self.runtime().now()
+    }
+
+    /// Suspends the machine.
+    ///
+    /// # Errors
+    ///
+    /// A command or a cancel came first.
+    pub async fn suspend(&self, suspend: Suspend) -> Result<Resumed, Interrupt> {
+        self.interruptible(suspend.wait(self.runtime())).await
+    }
+
+    /// Awaits `future`, which is polled at least once, and is dropped if it is interrupted.
+    ///
+    /// # Errors
+    ///
+    /// A command or a cancel came first.
+    pub async fn interruptible<F: IntoFuture>(&self, future: F) -> Result<F::Output, Interrupt> {
+        let future = future.into_future();
+        or(async { Ok(future.await) }, async {
+            Err(self.interrupt().await)
+        })
+        .await
+    }
+
+    /// Like [`interruptible`](Self::interruptible), but only a cancel cuts it short.
+    pub async fn cancellable<F: IntoFuture>(&self, future: F) -> Option<F::Output> {
+        let future = future.into_future();
+        let cancel = async {
+            self.new_cancel().await;
+            None
+        };
+        or(async { Some(future.await) }, cancel).await
+    }
+
+    #[inline]
+    pub(super) fn pending_cancel(&self) -> Option<StopReason> {
+        self.cx.stop_reason().filter(|_| !self.was_told)
+    }
+
+    async fn new_cancel(&self) {
+        if self.was_told {
+            pending().await
+        } else {
+            self.cx.cancelled().await
+        }
+    }
+
+    pub(super) async fn interrupt(&self) -> Interrupt {
+        let cancel = async {
+            self.new_cancel().await;
+            Interrupt::Cancel
+        };
+        or(
+            cancel,
+            poll_fn(|cx| {
+                self.shared
+                    .queue
+                    .poll_command(cx)
+                    .map(|()| Interrupt::Command)
+            }),
+        )
+        .await
+    }
+}
+
+impl<M: Machine> fmt::Debug for Turn<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Turn").field(&self.cx).finish()
+    }
+}
