@@ -1,0 +1,18 @@
+//! Measures `controls` beside its peers and bare tokio, and prints the ratios as Markdown.
+
+mod harness;
+mod machines;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    match harness::run(&harness::Options::parse(), vec![machines::suite()]) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
