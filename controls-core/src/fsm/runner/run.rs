@@ -10,6 +10,7 @@ use std::task::{self, Poll, Waker};
 use futures_lite::future::or;
 
 use super::Turn;
+use super::queue::Door;
 use super::shared::Shared;
 use super::steps::Steps;
 use crate::fsm::{End, Handler, Machine, MachineError, Settlement};
@@ -76,7 +77,7 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
         report.end = match made {
             Ok(handler) => {
                 let journal_error = &mut report.journal_error;
-                contain(&shared, async move {
+                contain(&shared, &cx, async move {
                     Steps::new(handler, turn, journal_error).run().await
                 })
                 .await
@@ -91,7 +92,8 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
                     std::future::pending::<()>().await;
                 }
             };
-            or(async { _ = settlement.settled().await }, time_out).await;
+            let settled = or(async { _ = settlement.settled().await }, time_out);
+            or(settled, close_on_cancel(&shared, &cx)).await;
         }
         match report.file().unwrap_or(End::Aborted) {
             End::Returned => Ok(()),
@@ -106,13 +108,22 @@ fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(|payload| Panic::from_payload(&*payload))
 }
 
+/// Closes the queue at the cancel, however busy the machine is then. It never resolves.
+async fn close_on_cancel<M: Machine>(shared: &Shared<M>, unit: &Context) {
+    unit.cancelled().await;
+    shared.queue.set_door(Door::Closed);
+    std::future::pending().await
+}
+
 /// Drives the loop until it ends, panics or is aborted through the handle, and then drops it.
 async fn contain<M: Machine>(
     shared: &Shared<M>,
+    unit: &Context,
     steps: impl Future<Output = Result<(), MachineError>>,
 ) -> End {
     let mut steps = pin!(Some(steps));
     let mut abort = shared.abort_requested.listen();
+    let mut closing = pin!(close_on_cancel(shared, unit));
     let mut known_waker: Option<Waker> = None;
     let end = poll_fn(|cx| {
         // The listener takes a lock, so it is polled only to tell it of a new waker.
@@ -121,6 +132,9 @@ async fn contain<M: Machine>(
             .is_some_and(|known| known.will_wake(cx.waker()));
         if is_new {
             known_waker = Some(cx.waker().clone());
+        }
+        if is_new || unit.is_cancelled() {
+            let _ = closing.as_mut().poll(cx);
         }
         if (is_new && Pin::new(&mut abort).poll(cx).is_ready())
             || shared.aborted.load(Ordering::Acquire)
