@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_lite::future::yield_now;
 
-use super::queue::Door;
+use super::queue::{Door, Queue};
 use super::{Pace, Turn};
 use crate::fsm::{Completion, Directive, Handler, Inbox, Machine, MachineError, pass_signal};
 use crate::{RunResult, SharedError};
@@ -108,24 +108,26 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
     }
 
     /// The command, if the signal gate lets it continue.
-    async fn pass_gate(&mut self, mut command: Option<M::Command>) -> Option<M::Command> {
+    async fn pass_gate(&mut self, command: Option<M::Command>) -> Option<M::Command> {
         let shared = &self.turn.shared;
+        let mut held = Held {
+            queue: &shared.queue,
+            command,
+        };
         let passing = pass_signal(
             shared.settings.signal_gate.as_deref()?,
-            command.as_mut()?,
+            held.command.as_mut()?,
             self.turn.runtime(),
         );
         let passed = if shared.has_journal {
-            self.turn.cancellable(passing).await
+            self.turn.cancellable(passing).await?
         } else {
-            Some(passing.await)
+            passing.await
         };
-        match passed {
-            Some(true) => return command,
-            Some(false) => shared.suppressed.add_one(),
-            None => shared.queue.put_back(command?),
+        if !passed {
+            shared.suppressed.add_one();
         }
-        None
+        held.command.take().filter(|_| passed)
     }
 
     async fn apply(&mut self, event: M::Event) -> Result<(), MachineError> {
@@ -196,12 +198,31 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 failure: self.failure.take(),
                 error: error.into(),
             }),
+            (Err(error), Completion::Poisoned(poison)) => Err(MachineError::WhileFailing {
+                failure: Some(poison),
+                error: error.into(),
+            }),
             (Err(error), _) => Err(MachineError::Hook(error.into())),
             (Ok(()), Completion::Poisoned(error)) => Err(MachineError::Poisoned(error)),
             (Ok(()), _) if M::is_failed(&self.state) => {
                 Err(MachineError::FailedState(self.failure.take()))
             }
             (Ok(()), Completion::Normal) => Ok(()),
+        }
+    }
+}
+
+/// A command at the signal gate. It returns to the queue if its pause is cut short.
+struct Held<'a, C> {
+    queue: &'a Queue<C>,
+    command: Option<C>,
+}
+
+impl<C> Drop for Held<'_, C> {
+    fn drop(&mut self) {
+        // One that made the gate panic would do the same to each later run.
+        if let Some(command) = self.command.take().filter(|_| !std::thread::panicking()) {
+            self.queue.put_back(command);
         }
     }
 }
