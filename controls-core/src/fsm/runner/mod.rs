@@ -104,7 +104,8 @@ impl<M: Machine> Runner<M> {
         self
     }
 
-    /// How long a run that ends with no stop under way waits for its writes. The default is 8 s.
+    /// How long a run that ends with no stop under way waits for its writes, and then for its
+    /// journal. The default is 8 s.
     pub fn settle_timeout(mut self, timeout: Duration) -> Self {
         self.settings.settle_timeout = timeout;
         self
@@ -142,7 +143,8 @@ impl<M: Machine> Runner<M> {
         handler: impl FnMut() -> H + Send + 'static,
     ) -> (Service, Handle<M>) {
         let shared = self.share(name.into());
-        let mut service = Service::new(&shared.name, runs(&shared, handler)).notifies_ready();
+        let mut service =
+            Service::new(&shared.name, runs(&shared, handler, Hook::AtShutdown)).notifies_ready();
         service = service.status(probe(
             &shared,
             |state| !M::is_failed(state),
@@ -163,7 +165,8 @@ impl<M: Machine> Runner<M> {
         handler: impl FnMut() -> H + Send + 'static,
     ) -> (Child, Handle<M>) {
         let shared = self.share(name.into());
-        let mut child = Child::new(&shared.name, runs(&shared, handler)).notifies_ready();
+        let mut child =
+            Child::new(&shared.name, runs(&shared, handler, Hook::AtOnce)).notifies_ready();
         child = child.status(probe(
             &shared,
             |state| !M::is_failed(state),
@@ -191,8 +194,15 @@ impl<M: Machine> fmt::Debug for Runner<M> {
 /// Owned by a unit's closure or by its hook, which the owner drops when it has no more use for them.
 struct Lease<M: Machine> {
     shared: Arc<Shared<M>>,
-    /// The hook may yet have commands to record after this is dropped.
-    hook_may_follow: bool,
+    hook: Hook,
+}
+
+/// When the stop hook may yet record commands, after a lease has been dropped.
+#[derive(Clone, Copy, PartialEq)]
+enum Hook {
+    Never,
+    AtOnce,
+    AtShutdown,
 }
 
 impl<M: Machine> Lease<M> {
@@ -204,8 +214,10 @@ impl<M: Machine> Lease<M> {
 impl<M: Machine> Drop for Lease<M> {
     fn drop(&mut self) {
         self.shared.queue.set_door(Door::ClosedForGood);
-        if !self.hook_may_follow || self.shared.queue.is_empty() {
+        if self.hook == Hook::Never || !self.shared.has_journal {
             self.shared.finish();
+        } else {
+            self.shared.retire(self.hook == Hook::AtShutdown);
         }
     }
 }
@@ -213,10 +225,11 @@ impl<M: Machine> Drop for Lease<M> {
 fn runs<M: Machine, H: Handler<M>, F: FnMut() -> H + Send + 'static>(
     shared: &Arc<Shared<M>>,
     mut handler: F,
+    hook: Hook,
 ) -> impl FnMut(Context) -> BoxedRun + Send + use<M, H, F> {
     let lease = Lease {
         shared: shared.clone(),
-        hook_may_follow: shared.has_journal,
+        hook,
     };
     move |cx| run::run(lease.shared(), &mut handler, cx)
 }
@@ -226,11 +239,11 @@ fn leftovers<M: Machine>(
 ) -> impl FnMut(Context) -> BoxedRun + Send + use<M> {
     let lease = Lease {
         shared: shared.clone(),
-        hook_may_follow: false,
+        hook: Hook::Never,
     };
-    move |_| {
+    move |cx| {
         let shared = lease.shared();
-        Box::pin(async move { shared.record_leftovers().await })
+        Box::pin(async move { shared.stop_hook(&cx).await })
     }
 }
 

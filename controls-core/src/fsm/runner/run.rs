@@ -56,7 +56,7 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
     make_handler: impl FnOnce() -> H,
     cx: Context,
 ) -> super::BoxedRun {
-    shared.run_began();
+    shared.run_began(cx.runtime());
     let mut report = Report {
         shared: Some(shared.clone()),
         end: End::Aborted,

@@ -1,16 +1,18 @@
 //! What a machine's runs and its handles share, and what outlasts a restart.
 
+use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
+use futures_lite::future::{FutureExt, or};
 
 use super::queue::{Door, Queue};
 use super::watch::Latest;
 use super::{Settings, lock};
 use crate::fsm::{CommandCounts, End, Exit, Journal, Machine, MachineError};
-use crate::{Name, RunResult, SharedError};
+use crate::{BoxError, Context, Name, Panic, RunResult, Runtime, SharedError, StopReason, Task};
 
 pub(super) trait BoxedJournal<C>: Send {
     fn record(&mut self, command: C) -> Pin<Box<dyn Future<Output = RunResult> + Send + '_>>;
@@ -57,7 +59,15 @@ pub(super) struct Shared<M: Machine> {
 struct Books<M: Machine> {
     /// `None` while it is in use.
     journal: Option<Box<dyn BoxedJournal<M::Command>>>,
+    /// That of the latest run.
+    runtime: Option<Runtime>,
     is_running: bool,
+    /// A stop is under way, with its deadline.
+    is_stopping: bool,
+    /// The journal has begun on what the last run left, and has not got to the end.
+    is_recording: bool,
+    /// For the stop hook to report.
+    leftover_error: Option<MachineError>,
     end: End,
     later_errors: Vec<MachineError>,
     exit: Option<Arc<Exit<Arc<M::State>>>>,
@@ -82,7 +92,11 @@ impl<M: Machine> Shared<M> {
             abort_requested: Event::new(),
             books: Mutex::new(Books {
                 journal,
+                runtime: None,
                 is_running: false,
+                is_stopping: false,
+                is_recording: false,
+                leftover_error: None,
                 end: End::Aborted,
                 later_errors: Vec::new(),
                 exit: None,
@@ -91,10 +105,11 @@ impl<M: Machine> Shared<M> {
         }
     }
 
-    pub(super) fn run_began(&self) {
+    pub(super) fn run_began(&self, runtime: &Runtime) {
         let mut books = lock(&self.books);
-        books.is_running = true;
+        (books.is_running, books.is_stopping, books.is_recording) = (true, false, false);
         let former = (
+            books.runtime.replace(runtime.clone()),
             std::mem::replace(&mut books.end, End::Aborted),
             std::mem::take(&mut books.later_errors),
         );
@@ -151,14 +166,59 @@ impl<M: Machine> Shared<M> {
     }
 
     /// The stop hook: once the run is over, however it ended, the journal gets what it left.
-    pub(super) async fn record_leftovers(&self) -> RunResult {
-        self.wait_for(|books| (!books.is_running).then_some(()))
-            .await;
-        let Err(error) = self.record_queue().await else {
-            return Ok(());
+    pub(super) async fn stop_hook(&self, cx: &Context) -> RunResult {
+        lock(&self.books).is_stopping = cx.stop_reason() != Some(StopReason::Ended);
+        self.record_leftovers(cx.runtime()).await;
+        let error = lock(&self.books).leftover_error.take();
+        error.map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// There will be no further run. A service's hook comes only at its turn in the shutdown, which
+    /// may be days away, so a task stands in for it.
+    pub(super) fn retire(self: &Arc<Self>, hook_may_be_late: bool) {
+        let is_empty = self.queue.is_empty();
+        let books = lock(&self.books);
+        let (is_recording, runtime) = (books.is_recording, books.runtime.clone());
+        drop(books);
+        if is_empty && !is_recording {
+            self.finish();
+        } else if let Some(runtime) = runtime.filter(|_| hook_may_be_late) {
+            let shared = self.clone();
+            runtime
+                .clone()
+                .spawn_task(Task::new("a machine's journal", async move {
+                    let ended = shared.wait_for(|books| books.exit.as_ref().map(drop));
+                    or(ended, shared.record_leftovers(&runtime)).await;
+                    shared.finish();
+                }));
+        }
+    }
+
+    async fn record_leftovers(&self, runtime: &Runtime) {
+        self.wait_for(|books| {
+            (!books.is_running && !books.is_recording).then(|| books.is_recording = true)
+        })
+        .await;
+        let recording = async {
+            let caught = AssertUnwindSafe(self.record_queue()).catch_unwind().await;
+            caught.unwrap_or_else(|payload| {
+                Err(BoxError::from(Panic::from_payload(&*payload)).into())
+            })
         };
-        self.add_error(MachineError::Journal(error.clone()));
-        Err(MachineError::Journal(error).into())
+        let time_out = async {
+            runtime.sleep(self.settings.settle_timeout).await;
+            if lock(&self.books).is_stopping {
+                // A stop has a deadline of its own, at which the recording is dropped.
+                std::future::pending::<()>().await;
+            }
+            Err(out_of_time())
+        };
+        if let Err(error) = or(recording, time_out).await.map_err(MachineError::Journal) {
+            self.add_error(error.clone());
+            let _former = lock(&self.books).leftover_error.replace(error);
+        }
+        lock(&self.books).is_recording = false;
+        self.settled.notify(usize::MAX);
     }
 
     /// Makes the exit final. Only the first call counts.
@@ -181,6 +241,10 @@ impl<M: Machine> Shared<M> {
         };
         let state = self.latest.close();
         let mut books = lock(&self.books);
+        let was_cut_off = books.is_recording || (self.has_journal && dropped > 0);
+        if was_cut_off && matches!(books.end, End::Returned) {
+            books.end = End::Failed(MachineError::Journal(out_of_time()));
+        }
         let (end, later_errors) = (books.end.clone(), books.later_errors.clone());
         let is_first = books.exit.is_none();
         books.exit.get_or_insert_with(|| {
@@ -191,13 +255,13 @@ impl<M: Machine> Shared<M> {
                 commands,
             })
         });
-        let journal = books.journal.take();
+        let spent = (books.journal.take(), books.runtime.take());
         drop(books);
         self.settled.notify(usize::MAX);
         if is_first && dropped + interrupted > 0 {
             tracing::warn!(target: "controls", unit = self.name.as_str(), dropped, interrupted, "commands were lost");
         }
-        drop((left, journal));
+        drop((left, spent));
     }
 
     pub(super) async fn exit(&self) -> Exit<M::State> {
@@ -210,15 +274,19 @@ impl<M: Machine> Shared<M> {
         }
     }
 
-    async fn wait_for<T>(&self, read: impl Fn(&Books<M>) -> Option<T>) -> T {
+    async fn wait_for<T>(&self, read: impl Fn(&mut Books<M>) -> Option<T>) -> T {
         loop {
             let listener = self.settled.listen();
-            if let Some(found) = read(&lock(&self.books)) {
+            if let Some(found) = read(&mut lock(&self.books)) {
                 return found;
             }
             listener.await;
         }
     }
+}
+
+fn out_of_time() -> SharedError {
+    BoxError::from("its time ran out before it had every queued command").into()
 }
 
 /// Gives the journal back even if a panic or an abort cuts its use short.
