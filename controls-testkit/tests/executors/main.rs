@@ -2,6 +2,7 @@
 
 mod aborts;
 mod checks;
+mod machines;
 mod support;
 mod threads;
 mod torn_down;
