@@ -51,12 +51,18 @@ mod exit;
 mod machine;
 mod runner;
 
+mod admission;
+mod discard;
 mod lock;
 mod publication;
 mod setting;
 mod signal;
 mod suspend;
 
+pub use admission::{
+    Admission, AdmissionGate, Attempt, AttemptOutcome, AttemptReport, BreakerState, CircuitBreaker,
+    CircuitOpen, RateLimiter, Ticket, Verdict,
+};
 pub use exit::{CommandCounts, End, Exit, MachineError};
 pub use machine::{Completion, Directive, Handler, Inbox, Journal, Machine, Transition};
 pub use publication::{PublishError, Publisher, Receipt, Refused, Settlement, Writer};

@@ -36,6 +36,7 @@ enum Kind {
         notifier: Notifier,
         seen: u64,
         cap: Duration,
+        at_latest: Instant,
     },
 }
 
@@ -62,10 +63,20 @@ impl Suspend {
     /// Waits for a notification that comes after this call, but no longer than `cap` from the start
     /// of the wait.
     pub fn notified(notifier: &Notifier, cap: Duration) -> Self {
+        Self::listening(notifier, cap, Instant::NEVER)
+    }
+
+    /// Waits until `at`, or for a notification that comes sooner.
+    pub(super) fn notified_or_at(notifier: &Notifier, at: Instant) -> Self {
+        Self::listening(notifier, Duration::MAX, at)
+    }
+
+    fn listening(notifier: &Notifier, cap: Duration, at_latest: Instant) -> Self {
         Self(Kind::Notified {
             notifier: notifier.clone(),
             seen: notifier.count(),
             cap,
+            at_latest,
         })
     }
 
@@ -78,8 +89,9 @@ impl Suspend {
                 notifier,
                 seen,
                 cap,
+                at_latest,
             } => {
-                let capped = runtime.sleep(cap);
+                let capped = runtime.sleep_until(at_latest.min(runtime.now() + cap));
                 future::yield_now().await;
                 future::or(notifier.passes(seen), capped).await;
                 if notifier.count() != seen {

@@ -10,6 +10,7 @@ use std::task::Poll;
 use futures_lite::future::yield_now;
 
 use super::{PublishError, Receipt, Shared, Writer, lock};
+use crate::fsm::discard::discard;
 use crate::{Panic, RunResult};
 
 const WRITES_PER_YIELD: usize = 16;
@@ -124,10 +125,4 @@ async fn caught(mut writing: Writing<'_>) -> Result<RunResult, Panic> {
         },
     )
     .await
-}
-
-/// A destructor that panics must not keep the remaining waiters from being told.
-fn discard<T>(value: T) {
-    // The payload's own destructor could panic too.
-    catch_unwind(AssertUnwindSafe(|| drop(value))).unwrap_or_else(mem::forget);
 }

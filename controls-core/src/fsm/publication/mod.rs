@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
 
+use super::discard::discard;
 use super::lock::lock;
 use super::setting::require;
 use crate::{Error, RunResult, Runtime, Task};
@@ -72,6 +73,13 @@ struct Queue<W> {
     /// Whoever takes the writer out starts the task.
     idle_writer: Option<Box<dyn AnyWriter<W>>>,
     closed: Option<PublishError>,
+}
+
+impl<W> Drop for Queue<W> {
+    fn drop(&mut self) {
+        // The last owner may be the task, where a panic would reach the executor.
+        discard(self.idle_writer.take());
+    }
 }
 
 impl<W: Send + 'static> Publisher<W> {

@@ -1,0 +1,79 @@
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::{AdmissionGate, Ticket, Verdict};
+use crate::fsm::lock::lock;
+use crate::fsm::setting::require;
+use crate::fsm::{Notifier, Suspend};
+use crate::{Error, Instant};
+
+/// A gate that admits at most so many attempts in any period, and pauses the rest.
+///
+/// The window slides, so the limit holds wherever the period is taken to begin. A whole period's
+/// attempts may start at once; for even spacing, allow one in a shorter period. An attempt counts
+/// however it ends. Clones share one limit, and must be used on one runtime.
+///
+/// ```
+/// use controls_core::Instant;
+/// use controls_core::fsm::{AdmissionGate, RateLimiter, Verdict};
+/// use std::time::Duration;
+///
+/// let limiter = RateLimiter::new(1, Duration::from_secs(1))?;
+/// assert!(matches!(limiter.admit(Instant::ORIGIN), Verdict::Admit(_)));
+/// assert!(matches!(limiter.admit(Instant::ORIGIN), Verdict::Pause(_)));
+/// # Ok::<(), controls_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct RateLimiter {
+    attempts: usize,
+    period: Duration,
+    /// When each attempt of the last period was admitted, oldest first.
+    window: Arc<Mutex<VecDeque<Instant>>>,
+    refunded: Notifier,
+}
+
+impl RateLimiter {
+    /// Allows `attempts` in any `period`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidPolicy`] if either is zero.
+    pub fn new(attempts: usize, period: Duration) -> Result<Self, Error> {
+        const OWNER: &str = "rate limiter";
+        require(attempts > 0, OWNER, "it must allow at least 1 attempt")?;
+        require(!period.is_zero(), OWNER, "the period must be above zero")?;
+        Ok(Self {
+            attempts,
+            period,
+            window: Arc::default(),
+            refunded: Notifier::new(),
+        })
+    }
+}
+
+impl AdmissionGate for RateLimiter {
+    fn admit(&self, now: Instant) -> Verdict {
+        let mut window = lock(&self.window);
+        // Threads can reach the lock in another order than they read the clock.
+        let now = window.back().map_or(now, |&latest| now.max(latest));
+        let expired = window.partition_point(|&admitted| admitted + self.period <= now);
+        window.drain(..expired);
+        if window.len() == self.attempts {
+            let room_at = window[0] + self.period;
+            return Verdict::Pause(Suspend::notified_or_at(&self.refunded, room_at));
+        }
+        window.push_back(now);
+        Verdict::Admit(Ticket(now.as_nanos()))
+    }
+
+    fn withdraw(&self, ticket: Ticket, _: Instant) {
+        let admitted = Instant::from_nanos(ticket.0);
+        let mut window = lock(&self.window);
+        if let Some(place) = window.iter().rposition(|&at| at == admitted) {
+            window.remove(place);
+        }
+        drop(window);
+        self.refunded.notify();
+    }
+}
