@@ -38,7 +38,7 @@ pub(super) fn show_at_zero(labels: &Labels) {
 
 pub(super) fn count(event: &Event, labels: impl FnOnce() -> Labels) {
     let name = match event.kind {
-        EventKind::Started { attempt: 2.. } => RESTARTS,
+        EventKind::Started { attempt: 2.., .. } => RESTARTS,
         EventKind::RunFailed { panicked: true, .. }
         | EventKind::StopError { panicked: true, .. } => PANICS,
         EventKind::Failed { .. } => TERMINAL_FAILURES,
