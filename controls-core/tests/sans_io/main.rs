@@ -3,7 +3,9 @@
 mod controller;
 mod policy;
 mod reports;
+mod services;
 mod supervisor;
+mod units;
 
 use std::time::Duration;
 
