@@ -43,6 +43,7 @@ pub mod machines;
 pub mod policy;
 #[cfg(feature = "serde")]
 mod settings;
+mod support;
 mod values;
 
 pub use async_trait::async_trait;

@@ -1,28 +1,7 @@
 //! Keeps the panics of users' code from spreading.
 
-use std::any::Any;
-use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
-use std::task::Poll;
-
 use super::log;
-use crate::values::Panic;
-
-#[inline]
-pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
-    catch_unwind(AssertUnwindSafe(code)).map_err(describe)
-}
-
-#[cold]
-fn describe(payload: Box<dyn Any + Send>) -> Panic {
-    let panic = Panic::from_payload(&*payload);
-    // A payload can panic when dropped, and so can that panic's payload, without end.
-    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
-        std::mem::forget(second);
-    }
-    panic
-}
+pub(super) use crate::support::catch::{catch, catch_future};
 
 /// Drops a user's value that no unit answers for any more.
 #[inline]
@@ -30,19 +9,4 @@ pub(crate) fn discard<T>(value: T) {
     if let Err(panic) = catch(|| drop(value)) {
         log::stray_panic("a destructor", &panic);
     }
-}
-
-/// Awaits a future, catching a panic in its polls and in its destructor.
-pub(crate) async fn catch_future<F: Future>(future: F) -> Result<F::Output, Panic> {
-    let mut slot = pin!(Some(future));
-    let output =
-        poll_fn(
-            |cx| match catch(|| slot.as_mut().as_pin_mut().map(|future| future.poll(cx))) {
-                Ok(polled) => polled.unwrap_or(Poll::Pending).map(Ok),
-                Err(panic) => Poll::Ready(Err(panic)),
-            },
-        )
-        .await;
-    let dropped = catch(|| slot.set(None));
-    output.and_then(|output| dropped.map(|()| output))
 }

@@ -53,7 +53,7 @@ mod runner;
 
 mod admission;
 mod discard;
-mod lock;
+
 mod publication;
 mod setting;
 mod signal;

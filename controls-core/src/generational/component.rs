@@ -26,12 +26,12 @@ impl<R> Drop for Tenure<R> {
 impl<R: Send + Sync + 'static> Generational<R> {
     /// A service that builds a generation for each run, and is ready once that is live.
     pub fn service(&self, name: impl Into<Name>) -> Service {
-        Service::of(name, self.clone()).notifies_ready()
+        Service::of(name, self.clone())
     }
 
     /// As [`service`](Self::service), for a supervisor.
     pub fn child(&self, name: impl Into<Name>) -> Child {
-        Child::of(name, self.clone()).notifies_ready()
+        Child::of(name, self.clone())
     }
 
     /// Returns when the generation is of no more use, or with `Ok` once the run is cancelled.
@@ -96,6 +96,10 @@ impl<R: Send + Sync + 'static> Component for Generational<R> {
             generation.stopped(Instant::NEVER).await?;
         }
         Ok(())
+    }
+
+    fn notifies_ready(&self) -> bool {
+        true
     }
 
     fn status(&self) -> RunResult {

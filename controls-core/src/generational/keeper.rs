@@ -1,12 +1,8 @@
 //! The task that takes one generation from its build to its release.
 
 use std::any::type_name;
-use std::future::poll_fn;
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use futures_lite::future::or;
@@ -14,7 +10,8 @@ use futures_lite::future::or;
 use super::generation::{Generation, Phase};
 use super::{GenerationalError, Recipe};
 use crate::policy::RestartTracker;
-use crate::{Panic, SharedError, Task};
+use crate::support::catch::{catch, catch_future};
+use crate::{SharedError, Task};
 
 struct Keeper<R> {
     recipe: Arc<Recipe<R>>,
@@ -70,7 +67,7 @@ impl<R> Keeper<R> {
             self.generation.out_of_time().await;
             Err(GenerationalError::Stopped)
         };
-        catch_async(async move {
+        catch_future(async move {
             let built = or(build, give_up);
             built.await
         })
@@ -109,7 +106,7 @@ impl<R> Keeper<R> {
         } = &*self.recipe;
         let mut tracker = RestartTracker::default();
         loop {
-            let error = match catch_async(async { release(resource.clone()).await }).await {
+            let error = match catch_future(async { release(resource.clone()).await }).await {
                 Ok(Ok(())) => return,
                 Ok(Err(error)) => error,
                 Err(panic) => panic.into(),
@@ -134,18 +131,4 @@ impl<R> Drop for Keeper<R> {
         self.generation
             .update(|state| mem::swap(&mut state.phase, &mut self.leaves));
     }
-}
-
-pub(super) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
-    catch_unwind(AssertUnwindSafe(code)).map_err(|payload| Panic::from_payload(&*payload))
-}
-
-/// An `async` block drops what it awaits inside a poll, so given one this covers destructors too.
-async fn catch_async<T>(future: impl Future<Output = T>) -> Result<T, Panic> {
-    let mut future = pin!(future);
-    poll_fn(|cx| match catch(|| future.as_mut().poll(cx)) {
-        Ok(polled) => polled.map(Ok),
-        Err(panic) => Poll::Ready(Err(panic)),
-    })
-    .await
 }

@@ -12,7 +12,7 @@ mod lease;
 mod supervisor;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use builder::GenerationalBuilder;
@@ -21,6 +21,7 @@ pub use error::GenerationalError;
 use generation::Generation;
 pub use lease::Lease;
 
+use crate::support::lock::lock;
 use crate::{BoxError, Instant, RunResult, Runtime};
 
 /// Holds a resource that can be used once, such as a connection or a supervisor, for a service that
@@ -103,7 +104,8 @@ impl<R: Send + Sync + 'static> Generational<R> {
     /// If none is live, or if the probe fails or panics.
     pub fn health(&self) -> Result<(), GenerationalError> {
         let lease = self.lease()?;
-        keeper::catch(|| (self.0.recipe.probe)(&lease))?.map_err(GenerationalError::Unhealthy)
+        crate::support::catch::catch(|| (self.0.recipe.probe)(&lease))?
+            .map_err(GenerationalError::Unhealthy)
     }
 
     /// Refuses new leases, waits up to `budget` for those that are out, and then releases the
@@ -187,8 +189,4 @@ impl<R> fmt::Debug for Generational<R> {
             .field("generation", &generation)
             .finish_non_exhaustive()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

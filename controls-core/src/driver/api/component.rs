@@ -49,6 +49,11 @@ pub trait Component: Send + Sync + 'static {
         self.status()
     }
 
+    /// Whether each run calls [`Context::ready`], so that it is not ready before that.
+    fn notifies_ready(&self) -> bool {
+        false
+    }
+
     /// Whether a second run could only fail, as a supervisor's would. A restart by name is then
     /// refused.
     fn is_single_use(&self) -> bool {
@@ -76,6 +81,10 @@ impl<C: Component + ?Sized> Component for Arc<C> {
 
     fn readiness(&self) -> RunResult {
         C::readiness(self)
+    }
+
+    fn notifies_ready(&self) -> bool {
+        C::notifies_ready(self)
     }
 
     fn is_single_use(&self) -> bool {

@@ -130,6 +130,9 @@ macro_rules! unit_builder {
                     let component = to_stop.clone();
                     async move { component.stop(cx).await }
                 });
+                if component.notifies_ready() {
+                    unit = unit.notifies_ready();
+                }
                 unit.spec.rules.single_use = component.is_single_use();
                 let probe = |ask: fn(&dyn Component) -> RunResult| {
                     let component = component.clone();

@@ -3,9 +3,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{AdmissionGate, Ticket, Verdict};
-use crate::fsm::lock::lock;
 use crate::fsm::setting::require;
 use crate::fsm::{Notifier, Suspend};
+use crate::support::lock::lock;
 use crate::{Error, Instant};
 
 /// A gate that admits at most so many attempts in any period, and pauses the rest.

@@ -10,8 +10,10 @@ mod turn;
 mod watch;
 
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 pub use handle::{Handle, Spawned};
@@ -21,22 +23,36 @@ use shared::{BoxedJournal, Shared};
 pub use turn::{Interrupt, Turn};
 pub use watch::Watcher;
 
-use super::lock::lock;
 use super::{Completion, Handler, Journal, Machine, SignalGate};
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
+use crate::support::lock::lock;
 use crate::{Child, Context, Error, Name, RunResult, Runtime, Service, Supervisor};
 
-/// Makes a loop whose awaits are all ready yield once in 16 turns.
+/// Makes a loop whose awaits are all ready yield once in 128 turns, as tokio's own channels do.
+/// Each yield wakes another worker, which then fights the sender for the queue.
 #[derive(Default)]
 struct Pace(u8);
 
 impl Pace {
     #[inline]
     async fn step(&mut self) {
-        self.0 = (self.0 + 1) % 16;
+        self.0 = (self.0 + 1) % 128;
         if self.0 == 0 {
             futures_lite::future::yield_now().await;
         }
+    }
+
+    /// Gives the thread up until the task is woken, unless `poll` is ready. That counts as a yield.
+    async fn rest(&mut self, poll: impl Fn(&std::task::Context<'_>) -> Poll<()>) {
+        let mut was_woken = false;
+        poll_fn(|cx| {
+            if std::mem::replace(&mut was_woken, true) {
+                self.0 = 0;
+                return Poll::Ready(());
+            }
+            poll(cx)
+        })
+        .await;
     }
 }
 

@@ -1,7 +1,7 @@
 //! One run of a machine: the loop, inside what catches its panic, aborts it and awaits its writes.
 
 use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,7 +14,8 @@ use super::queue::Door;
 use super::shared::Shared;
 use super::steps::Steps;
 use crate::fsm::{End, Handler, Machine, MachineError, Settlement};
-use crate::{Context, Panic, SharedError, permanent};
+use crate::support::catch::catch;
+use crate::{Context, SharedError, permanent};
 
 /// Reports the run's end when it is dropped, even if that is because the unit was aborted.
 struct Report<M: Machine> {
@@ -102,10 +103,6 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
             End::Aborted => Err(permanent("the machine was aborted through its handle")),
         }
     })
-}
-
-fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
-    catch_unwind(AssertUnwindSafe(code)).map_err(|payload| Panic::from_payload(&*payload))
 }
 
 /// Closes the queue at the cancel, however busy the machine is then. It never resolves.

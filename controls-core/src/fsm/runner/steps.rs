@@ -64,7 +64,8 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             let mut command = match queue.pop() {
                 Ok(command) => Some(command),
                 Err(Door::Open) if inbox == Inbox::Block => {
-                    self.turn.interrupt().await;
+                    // A cancel wakes this task too, since the run around the loop waits for it.
+                    pace.rest(|cx| queue.poll_command(cx)).await;
                     continue;
                 }
                 Err(_) => None,

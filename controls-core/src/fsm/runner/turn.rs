@@ -87,7 +87,7 @@ impl<M: Machine> Turn<M> {
         }
     }
 
-    pub(super) async fn interrupt(&self) -> Interrupt {
+    async fn interrupt(&self) -> Interrupt {
         let cancel = async {
             self.new_cancel().await;
             Interrupt::Cancel
