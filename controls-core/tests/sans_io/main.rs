@@ -1,10 +1,14 @@
 //! The policy and the machines, driven by hand with no executor.
 
+mod checks;
 mod controller;
+mod outcome;
 mod policy;
 mod reports;
+mod roster;
 mod services;
 mod supervisor;
+mod tree;
 mod units;
 
 use std::time::Duration;

@@ -1,0 +1,69 @@
+//! The books that are kept across units: names, stop deadlines and aborts.
+
+use controls_core::machines::{Effect, Owner, RunEnd, SupervisorSettings};
+use controls_core::policy::{Asked, Budget};
+use controls_core::{Instant, StopReason};
+
+use crate::at;
+use crate::supervisor::{Machine, attach, running, settle};
+
+#[test]
+fn a_second_stop_that_is_no_sooner_changes_nothing() {
+    let mut machine = running();
+    attach(&mut machine, "a");
+    assert_eq!(machine.roster().mass_cancel(), None);
+    machine.stop(StopReason::Shutdown, Budget::until(at(1000)), at(0));
+    assert_eq!(machine.roster().mass_cancel(), Some(StopReason::Shutdown));
+    settle(&mut machine, at(0));
+    for limit in [at(1000), at(2000)] {
+        machine.stop(StopReason::Detach, Budget::until(limit), at(1));
+        assert_eq!(machine.next_deadline(), at(1000));
+        assert_eq!(machine.roster().mass_cancel(), Some(StopReason::Shutdown));
+    }
+}
+
+#[test]
+fn a_child_that_is_aborted_again_gets_its_full_time_to_confirm() {
+    let mut machine = running();
+    let [stuck, twice] = ["stuck", "twice"].map(|name| attach(&mut machine, name));
+    for name in ["stuck", "twice"] {
+        machine.restart(name, at(0)).unwrap();
+    }
+    settle(&mut machine, at(8000));
+    machine.roster_mut().wound_down(twice, true, at(8000));
+    machine.detach(&twice.into(), at(8050), at(8050)).unwrap();
+    assert_eq!(settle(&mut machine, at(8100)), [stuck]);
+    assert_eq!(settle(&mut machine, at(8150)), [twice]);
+}
+
+#[test]
+fn a_confirmed_abort_leaves_no_deadline_though_the_child_failed_meanwhile() {
+    let mut machine = running();
+    let [id, _] = ["a", "bystander"].map(|name| attach(&mut machine, name));
+    machine.detach(&id.into(), at(0), at(0)).unwrap();
+    let end = RunEnd::returned(Err("down".into()), |_| false).when(Asked::Nothing);
+    machine.roster_mut().run_ended(id, end, at(10));
+    assert_eq!(machine.roster().troubled(), 1);
+    machine.roster_mut().exited(id, None, true, at(20));
+    assert_eq!(machine.next_deadline(), Instant::NEVER);
+}
+
+#[test]
+fn a_discarded_error_is_opaque_in_debug_output() {
+    let mut machine = running();
+    let id = attach(&mut machine, "a");
+    machine.roster_mut().probed(id, Err("secret".into()), at(0));
+    let discarded = std::iter::from_fn(|| machine.poll_effect(at(0)))
+        .find(|effect| matches!(effect, Effect::Discard(_)));
+    assert_eq!(format!("{discarded:?}"), "Some(Discard(Leftover { .. }))");
+}
+
+#[test]
+fn names_whose_hashes_collide_are_told_apart() {
+    // So many names hold about five pairs with the same 32-bit hash.
+    const NAMES: usize = 200_000;
+    let mut machine = Machine::new(0, &SupervisorSettings::default());
+    machine.roster_mut().set_verbose(false);
+    (0..NAMES).for_each(|n| _ = attach(&mut machine, n));
+    assert_eq!(machine.roster().health().len(), NAMES);
+}

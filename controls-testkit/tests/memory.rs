@@ -1,0 +1,108 @@
+//! The heap that a supervisor's machine holds. The allocator counts for the whole process, so this
+//! binary has a single test.
+
+use std::alloc::System;
+use std::ops::Range;
+use std::time::Duration;
+
+use controls_core::machines::{Owner, SupervisorMachine, SupervisorSettings};
+use controls_core::policy::{Budget, Role, Rules};
+use controls_core::{Instant, StopReason};
+use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+const NOW: Instant = Instant::ORIGIN;
+const CHILDREN: usize = 10_000;
+const KIB: usize = 1024;
+
+struct Fixture {
+    machine: SupervisorMachine<u64>,
+    /// Made ahead, so that they are not counted.
+    names: Vec<String>,
+}
+
+impl Fixture {
+    fn new() -> (Self, Region<'static, System>) {
+        let mut machine = SupervisorMachine::new(0, &SupervisorSettings::default());
+        machine.start().unwrap();
+        let names = (0..CHILDREN).map(|n| n.to_string()).collect();
+        (Self { machine, names }, Region::new(ALLOCATOR))
+    }
+
+    fn attach(&mut self, children: Range<usize>) {
+        let rules = Rules::new(Role::Child);
+        for n in children {
+            let name = self.names[n].as_str().into();
+            self.machine.attach(name, &rules, 0, NOW).unwrap();
+            self.drain();
+        }
+    }
+
+    fn detach(&mut self, children: Range<usize>) {
+        for n in children {
+            let target = self.names[n].as_str().into();
+            let id = self.machine.detach(&target, Instant::NEVER, NOW).unwrap();
+            self.machine.roster_mut().exited(id, None, false, NOW);
+            self.drain();
+        }
+    }
+
+    fn drain(&mut self) {
+        while self.machine.poll_effect(NOW).is_some() {}
+    }
+}
+
+#[track_caller]
+fn assert_holds_under(limit: usize, heap: &Region<'_, System>) {
+    let change = heap.change();
+    let held = change
+        .bytes_allocated
+        .saturating_sub(change.bytes_deallocated);
+    assert!(held < limit, "{held} bytes are held");
+}
+
+fn detaching_gives_the_memory_back() {
+    let (mut fixture, heap) = Fixture::new();
+    fixture.attach(0..CHILDREN);
+    fixture.detach(100..CHILDREN);
+    assert_holds_under(80 * KIB, &heap);
+    fixture.detach(0..100);
+    assert_holds_under(8 * KIB, &heap);
+}
+
+fn churn_reuses_its_memory(residents: usize) {
+    let (mut fixture, _) = Fixture::new();
+    fixture.attach(0..residents);
+    let heap = Region::new(ALLOCATOR);
+    for n in residents..2000 {
+        fixture.attach(n..n + 1);
+        fixture.detach(n..n + 1);
+    }
+    let allocations = heap.change().allocations;
+    assert!(allocations < 100, "{allocations} allocations");
+    assert_holds_under(32 * KIB, &heap);
+}
+
+fn a_stop_of_all_keeps_nothing_for_each_child() {
+    let (mut fixture, _) = Fixture::new();
+    fixture.attach(0..CHILDREN);
+    fixture.machine.roster_mut().set_verbose(false);
+    let heap = Region::new(ALLOCATOR);
+    let budget = Budget::until(NOW + Duration::from_secs(1));
+    fixture.machine.stop(StopReason::Shutdown, budget, NOW);
+    while fixture.machine.next_deadline() <= NOW {
+        fixture.machine.tick(NOW);
+        fixture.drain();
+    }
+    assert_holds_under(100 * KIB, &heap);
+}
+
+#[test]
+fn the_heap_follows_the_number_of_children() {
+    detaching_gives_the_memory_back();
+    churn_reuses_its_memory(0);
+    churn_reuses_its_memory(64);
+    a_stop_of_all_keeps_nothing_for_each_child();
+}
