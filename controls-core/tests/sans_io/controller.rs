@@ -42,3 +42,33 @@ fn a_large_controller_starts_in_bounded_batches() {
     }
     assert_eq!(launched, 2000);
 }
+
+#[test]
+fn a_bound_dependant_that_is_dropped_unpolled_does_not_hold_up_a_restart() {
+    let mut machine = ControllerMachine::new(0, ControllerSettings::default());
+    let rules = Rules::new(Role::Service);
+    let bound = [controls_core::machines::Dependency {
+        name: "a".into(),
+        bound: true,
+    }];
+    let a = machine
+        .register("a".into(), &rules, &[], (), at(0))
+        .unwrap();
+    let b = machine
+        .register("b".into(), &rules, &bound, (), at(0))
+        .unwrap();
+    let cancels_a = |machine: &mut ControllerMachine<()>| {
+        let effects: Vec<_> = std::iter::from_fn(|| machine.poll_effect(at(0))).collect();
+        effects.iter().any(|effect| matches!(effect, Effect::Signal(id, order) if *id == a && order.cancel.is_some()))
+    };
+    machine.start(at(0)).unwrap();
+    assert!(!cancels_a(&mut machine));
+    machine.roster_mut().next(a, at(0));
+    machine
+        .roster_mut()
+        .became_ready(a, controls_core::policy::ReadyOn::Run, at(0));
+    assert!(!cancels_a(&mut machine));
+    machine.roster_mut().exited(b, None, true, at(0));
+    machine.restart("a", at(0)).unwrap();
+    assert!(cancels_a(&mut machine));
+}

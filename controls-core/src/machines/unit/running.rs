@@ -49,13 +49,12 @@ impl Unit {
         }
     }
 
-    /// Makes the next run due now. False if the unit is not in a backoff.
-    pub(in crate::machines) fn end_backoff<P>(&mut self, step: &mut Step<'_, P>) -> bool {
+    /// Makes the next run due now, if the unit is in a backoff.
+    pub(in crate::machines) fn end_backoff<P>(&mut self, step: &mut Step<'_, P>) {
         if self.phase == Phase::Backoff && step.now < self.deadline {
             self.deadline = step.now;
             self.signal(step);
         }
-        self.phase == Phase::Backoff
     }
 
     #[inline]

@@ -234,6 +234,7 @@ impl Unit {
         let took = self.stopping_for(step.now);
         self.trace(step, || EventKind::Stopped { kind, took });
         self.enter(Phase::Gone, step.now);
+        self.permit = Permit::Unasked;
         self.cancel = None;
         let payload = std::mem::take(step.payload);
         step.effect(Effect::Ended { payload, kind });
