@@ -67,20 +67,13 @@ fn obey_effects(
 ) {
     while let Some(effect) = machine.poll_effect(now) {
         match effect {
-            Effect::Launch(id) => {
+            Effect::Launch { id, has_begun } => {
+                let next = if has_begun { Next::Run } else { Next::Wait };
                 let job = machine
                     .roster_mut()
                     .payload_mut(id)
                     .and_then(|(_, job)| *job);
-                slots.extend(job.map(|job| {
-                    (
-                        id,
-                        Slot {
-                            job,
-                            next: Next::Run,
-                        },
-                    )
-                }));
+                slots.extend(job.map(|job| (id, Slot { job, next })));
             }
             Effect::Signal(id, order) if order.for_good => {
                 slots.entry(id).and_modify(|slot| slot.next = Next::Stop);

@@ -8,9 +8,14 @@ use crate::values::{BoxError, StopKind, UnitId};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Effect<P> {
-    /// Give this unit a task. A child's first run begins with it; a service's task first asks
-    /// [`Roster::next`](super::Roster::next).
-    Launch(UnitId),
+    /// Give this unit a task.
+    Launch {
+        /// The unit.
+        id: UnitId,
+        /// Its first run counts as begun, so the task starts it at once. Otherwise the task first
+        /// asks [`Roster::next`](super::Roster::next).
+        has_begun: bool,
+    },
     /// The unit's order or deadline has changed, or its wait is over. Wake its task.
     Signal(UnitId, Order),
     /// The unit has no task, and will get none. Its payload comes back.

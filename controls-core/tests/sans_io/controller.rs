@@ -35,7 +35,7 @@ fn a_large_controller_starts_in_bounded_batches() {
         machine.tick(at(0));
         let effects = std::iter::from_fn(|| machine.poll_effect(at(0)));
         let batch = effects
-            .filter(|effect| matches!(effect, Effect::Launch(_)))
+            .filter(|effect| matches!(effect, Effect::Launch { .. }))
             .count();
         assert!(batch <= 256, "{batch} launches under one lock");
         launched += batch;

@@ -1,6 +1,7 @@
 //! The handles and builders that applications call.
 
 mod check;
+mod child;
 mod component;
 mod controller;
 mod detach;

@@ -86,6 +86,7 @@ pub struct Service {
 #[must_use = "a child does nothing until it is attached"]
 pub struct Child {
     pub(super) spec: Spec,
+    pub(super) revision: u64,
 }
 
 macro_rules! unit_builder {
@@ -219,17 +220,3 @@ macro_rules! unit_builder {
 
 unit_builder!(Service);
 unit_builder!(Child);
-
-impl Child {
-    #[inline]
-    fn from_spec(spec: Spec) -> Self {
-        Self { spec }
-    }
-
-    /// Removes the child's record when it finishes or fails for good, which frees its name. A
-    /// failure is still delivered.
-    pub fn detach_when_done(mut self) -> Self {
-        self.spec.rules.detach_when_done = true;
-        self
-    }
-}

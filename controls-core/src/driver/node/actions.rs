@@ -101,7 +101,7 @@ impl Node {
     ) {
         let roster = locked.machine.roster_mut();
         match effect {
-            Effect::Launch(id) => {
+            Effect::Launch { id, has_begun } => {
                 let Some((name, payload)) = roster.payload_mut(id) else {
                     return;
                 };
@@ -110,7 +110,7 @@ impl Node {
                 };
                 let cell = Arc::new(Cell::new(self.clone(), id, name.clone()));
                 *payload = Payload::Launched(Some(cell.clone()));
-                actions.push(Action::Spawn(work.launch(cell)));
+                actions.push(Action::Spawn(work.launch(cell, has_begun)));
             }
             Effect::Signal(id, order) => {
                 if let Some(cell) = roster

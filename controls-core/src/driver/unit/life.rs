@@ -86,15 +86,11 @@ impl Extras {
 impl Life {
     #[inline]
     pub(super) fn new(role: Role) -> Self {
-        let (stage, run) = match role {
-            Role::Child => (Stage::Open, Run::Due),
-            Role::Service => (Stage::Deciding, Run::Over),
-        };
         Self {
             cell: None,
             progress: Progress {
-                stage,
-                run,
+                stage: Stage::Deciding,
+                run: Run::Over,
                 role,
                 is_setup: false,
                 hook_owed: false,
@@ -118,9 +114,13 @@ impl Life {
         self.progress.hook_owed = true;
     }
 
+    /// Unless the machine has counted the first run as begun, the task asks before it runs.
     #[inline]
-    pub(super) fn bind(&mut self, cell: Arc<Cell>) {
+    pub(super) fn bind(&mut self, cell: Arc<Cell>, has_begun: bool) {
         self.cell = Some(cell);
+        if has_begun {
+            (self.progress.stage, self.progress.run) = (Stage::Open, Run::Due);
+        }
     }
 
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -17,7 +17,7 @@ use crate::values::RunResult;
 /// A unit's task before it is launched.
 pub(in crate::driver) trait Work: Send {
     fn life(self: Pin<&mut Self>) -> &mut Life;
-    fn launch(self: Pin<Box<Self>>, cell: Arc<Cell>) -> Task;
+    fn launch(self: Pin<Box<Self>>, cell: Arc<Cell>, has_begun: bool) -> Task;
 }
 
 /// The user's code. Each of these may panic.
@@ -105,8 +105,8 @@ impl<B: Body + Send + 'static> Work for UnitTask<B> {
         self.project().life
     }
 
-    fn launch(mut self: Pin<Box<Self>>, cell: Arc<Cell>) -> Task {
-        self.as_mut().life().bind(cell);
+    fn launch(mut self: Pin<Box<Self>>, cell: Arc<Cell>, has_begun: bool) -> Task {
+        self.as_mut().life().bind(cell, has_begun);
         Task::from_job(self)
     }
 }

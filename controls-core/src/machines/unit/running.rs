@@ -17,12 +17,17 @@ impl Unit {
             }
             return;
         }
-        step.effect(Effect::Launch(step.id));
-        match self.rules.role {
-            // This saves the new task a turn at the lock.
-            Role::Child => self.begin_run(step),
-            // The shutdown may begin before the task is polled, and then no service starts.
-            Role::Service => (self.phase, self.permit) = (Phase::Waiting, Permit::Granted),
+        // A child saves its task a turn at the lock, unless the time of each start matters. The
+        // shutdown may begin before a service's task is polled, and then it must not start.
+        let has_begun = self.rules.role == Role::Child && !step.outbox.gated;
+        step.effect(Effect::Launch {
+            id: step.id,
+            has_begun,
+        });
+        if has_begun {
+            self.begin_run(step);
+        } else {
+            (self.phase, self.permit) = (Phase::Waiting, Permit::Granted);
         }
     }
 
