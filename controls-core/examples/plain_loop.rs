@@ -5,7 +5,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use controls_core::machines::{Effect, Next, Owner, RunEnd, SupervisorMachine, SupervisorSettings};
+use controls_core::machines::{
+    Candidate, Effect, Next, Owner, RunEnd, SupervisorMachine, SupervisorSettings,
+};
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::{BoxError, Instant, RestartPolicy, RunResult, StopReason, UnitId};
 
@@ -38,7 +40,7 @@ fn main() -> Result<(), BoxError> {
     rules.restart = Some(RestartPolicy::on_failure().max_restarts(2));
     for (name, job) in [("sensor", sensor as Job), ("uplink", uplink)] {
         machine
-            .attach(name.into(), &rules, Some(job), now)
+            .attach(Candidate::new(name, &rules, Some(job)), now)
             .map_err(|refused| refused.error)?;
     }
     machine.start()?;

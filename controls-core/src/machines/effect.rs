@@ -1,8 +1,8 @@
 use std::fmt;
 
-use super::Order;
-use super::reports::{Event, Failure, UnitStop};
-use crate::values::{BoxError, StopKind, UnitId};
+use super::reports::{Event, Failure, Reconciled, UnitStop};
+use super::{Order, Pass};
+use crate::values::{BoxError, Error, StopKind, UnitId};
 
 /// Something that a machine needs its driver to do.
 #[derive(Debug)]
@@ -29,6 +29,8 @@ pub enum Effect<P> {
     Abandoned(UnitId),
     /// Tell the owner of a terminal failure.
     Failed(Failure),
+    /// A reconcile has been given up, or has been applied and its stops have ended.
+    Reconciled(Box<(Pass, Result<Reconciled, Error>)>),
     /// Log or publish this.
     Event(Event),
     /// Drop this where a user's destructor may safely run.

@@ -24,6 +24,7 @@ pub use controller::{ControllerMachine, ControllerSettings, Dependency, StopOrde
 pub use effect::{Effect, Leftover};
 pub use failure_queue::FailureQueue;
 pub use owner::Owner;
+pub(crate) use roster::BATCH;
 pub use roster::{Refused, Roster};
-pub use supervisor::{SupervisorMachine, SupervisorSettings, Target};
+pub use supervisor::{Candidate, Pass, SupervisorMachine, SupervisorSettings, Target};
 pub use unit::{Next, Order, RunEnd};

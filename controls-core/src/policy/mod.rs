@@ -7,6 +7,7 @@ mod classify;
 mod period;
 mod restart;
 mod rules;
+mod start_window;
 mod tracker;
 
 pub use budget::{ABANDON_AFTER, Budget, DEFAULT_SHUTDOWN_TIMEOUT};
@@ -14,4 +15,5 @@ pub use classify::{Asked, Ending, Verdict, classify};
 pub use period::next_turn;
 pub use restart::RestartPolicy;
 pub use rules::{ReadyOn, Role, Rules};
+pub use start_window::StartWindow;
 pub use tracker::RestartTracker;

@@ -25,12 +25,21 @@ pub(super) fn controller(mut setting: Setting) -> Read<ControllerSettings> {
 }
 
 pub(super) fn supervisor(mut setting: Setting) -> Read<SupervisorSettings> {
-    let [shutdown] = setting.table(["shutdown_timeout"])?;
+    let [shutdown, limit] = setting.table(["shutdown_timeout", "start_limit"])?;
     let default = SupervisorSettings::default();
     Ok(SupervisorSettings {
         shutdown_timeout: optional(&shutdown, Setting::duration)?
             .unwrap_or(default.shutdown_timeout),
+        start_limit: limit.map(start_limit).transpose()?,
     })
+}
+
+fn start_limit(mut limit: Setting) -> Read<(u32, std::time::Duration)> {
+    let [starts, per] = limit.pair(["starts", "per"])?;
+    match starts.count()? {
+        0 => Err(starts.expected("a whole number above zero")),
+        count => Ok((count, per.nonzero_duration()?)),
+    }
 }
 
 /// Whoever writes "never" here wants no delay, and would get an endless one.

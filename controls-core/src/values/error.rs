@@ -2,7 +2,7 @@ use super::{Name, UnitId};
 
 /// Why a supervisor or a controller refused a call. A refused call changes nothing.
 ///
-/// [`Error::DetachTimeout`] is the exception: that detach took effect, but not cleanly.
+/// [`Error::DetachTimeout`] is the exception: that detach or replace took effect, but not cleanly.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -32,6 +32,12 @@ pub enum Error {
     /// Another member of the same owner has the name.
     #[error("the name {name:?} is already in use")]
     NameInUse {
+        /// The name.
+        name: Name,
+    },
+    /// A wanted set has the name more than once.
+    #[error("the name {name:?} is in the wanted set more than once")]
+    RepeatedName {
         /// The name.
         name: Name,
     },
@@ -81,9 +87,15 @@ pub enum Error {
         /// The rule that the setting breaks.
         rule: &'static str,
     },
+    /// A setting of the owner makes no sense.
+    #[error("the supervisor has an invalid setting: {rule}")]
+    InvalidSetting {
+        /// The rule that the setting breaks.
+        rule: &'static str,
+    },
     /// The child did not stop by its deadline.
     #[error("{name:?} did not stop in time and was {}", if *name_free {
-        "aborted; its name is free"
+        "aborted"
     } else {
         "abandoned; its name stays in use until it ends"
     })]

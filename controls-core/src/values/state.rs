@@ -86,6 +86,8 @@ worded_enum! {
         Ended = "ended",
         /// Its owner asked for a restart.
         Restart = "restart",
+        /// A namesake is to take its place.
+        Replace = "replace",
     }
 }
 

@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use controls_core::machines::health::{Question, judge_children};
-use controls_core::machines::{Effect, Owner, RunEnd};
+use controls_core::machines::{Candidate, Effect, Owner, RunEnd};
 use controls_core::policy::{Budget, ReadyOn, Role, Rules};
 use controls_core::*;
 
@@ -75,7 +75,9 @@ fn a_detail_is_announced_only_when_it_changes() {
 fn a_service_that_is_not_ready_yet_is_said_to_be_starting() {
     let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
     rules.ready_on = ReadyOn::Notice;
-    machine.attach("a".into(), &rules, (), at(0)).unwrap();
+    machine
+        .attach(Candidate::new("a", &rules, ()), at(0))
+        .unwrap();
     let answer = Question::Readiness
         .about_service(&machine.roster().status("a").unwrap())
         .unwrap();
@@ -98,7 +100,9 @@ fn the_health_check_counts_failed_and_failing_children_apart_from_abandoned_ones
     machine.detach(&stuck.into(), at(0), at(0)).unwrap();
     settle(&mut machine, at(100));
     rules.restart = Some(RestartPolicy::on_failure());
-    let failing = machine.attach("failing".into(), &rules, (), at(0)).unwrap();
+    let failing = machine
+        .attach(Candidate::new("failing", &rules, ()), at(0))
+        .unwrap();
     for now in [at(0), at(5000)] {
         machine.roster_mut().next(failing, now);
         machine.roster_mut().run_ended(failing, error("down"), now);
@@ -142,7 +146,9 @@ fn a_failure_says_how_often_it_was_restarted_and_keeps_its_source() {
                 .max_restarts(restarts)
                 .backoff(Duration::ZERO, Duration::ZERO),
         );
-        let id = machine.attach("a".into(), &rules, (), at(0)).unwrap();
+        let id = machine
+            .attach(Candidate::new("a", &rules, ()), at(0))
+            .unwrap();
         (0..=restarts).for_each(|_| _ = machine.roster_mut().run_ended(id, error("down"), at(0)));
         machine.roster_mut().exited(id, None, false, at(0));
         let mut effects = std::iter::from_fn(|| machine.poll_effect(at(0)));

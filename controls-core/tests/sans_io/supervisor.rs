@@ -1,4 +1,4 @@
-use controls_core::machines::{Effect, Owner, SupervisorMachine, SupervisorSettings};
+use controls_core::machines::{Candidate, Effect, Owner, SupervisorMachine, SupervisorSettings};
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::{ChildState, Instant, StopKind, StopReason, UnitId};
 
@@ -14,7 +14,10 @@ pub(crate) fn running() -> Machine {
 
 pub(crate) fn attach(machine: &mut Machine, name: impl ToString) -> UnitId {
     machine
-        .attach(name.to_string().into(), &Rules::new(Role::Child), (), at(0))
+        .attach(
+            Candidate::new(name.to_string(), &Rules::new(Role::Child), ()),
+            at(0),
+        )
         .unwrap()
 }
 

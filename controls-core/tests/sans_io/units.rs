@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use controls_core::machines::{Effect, Next, Owner, RunEnd};
+use controls_core::machines::{Candidate, Effect, Next, Owner, RunEnd};
 use controls_core::policy::{Budget, ReadyOn, Role, Rules};
 use controls_core::*;
 
@@ -35,7 +35,9 @@ pub(crate) fn last_error(machine: &impl Owner<()>, name: &str) -> String {
 fn with_child(restart: Option<RestartPolicy>) -> (Machine, UnitId) {
     let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
     rules.restart = restart;
-    let id = machine.attach("a".into(), &rules, (), at(0)).unwrap();
+    let id = machine
+        .attach(Candidate::new("a", &rules, ()), at(0))
+        .unwrap();
     (machine, id)
 }
 
@@ -48,7 +50,9 @@ fn a_child_is_ready_at_once_only_if_it_waits_for_no_sign() {
     let ready = [ReadyOn::Run, ReadyOn::Setup].map(|sign| {
         let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
         rules.ready_on = sign;
-        let id = machine.attach("a".into(), &rules, (), at(0)).unwrap();
+        let id = machine
+            .attach(Candidate::new("a", &rules, ()), at(0))
+            .unwrap();
         machine.roster().is_ready(id)
     });
     assert_eq!(ready, [true, false]);

@@ -2,11 +2,29 @@
 
 use super::Child;
 use super::units::Spec;
+use crate::driver::catch::discard;
+use crate::driver::node::Payload;
+use crate::machines::Candidate;
 
 impl Child {
     #[inline]
     pub(super) fn from_spec(spec: Spec) -> Self {
         Self { spec, revision: 0 }
+    }
+
+    /// Makes the settings final. This may run users' code, so it comes before the lock.
+    #[inline]
+    pub(super) fn seal(&mut self) {
+        self.spec.arm_health_threshold();
+        // These may hold what the closure captured, which must go when the child does.
+        self.spec.probes.take().into_iter().for_each(discard);
+    }
+
+    /// Hands a sealed child to the machine.
+    #[inline]
+    pub(super) fn offer<T>(self, to: impl FnOnce(Candidate<'_, Payload>) -> T) -> T {
+        let payload = Payload::Unlaunched(self.spec.work);
+        to(Candidate::new(self.spec.name, &self.spec.rules, payload).revision(self.revision))
     }
 
     /// Removes the child's record when it finishes or fails for good, which frees its name. A
@@ -16,7 +34,8 @@ impl Child {
         self
     }
 
-    /// Stands for the child's configuration, as a version or a hash of it. A reconcile replaces a
+    /// Stands for the child's configuration, as a version or a hash of it. [`reconcile`](crate::Supervisor::reconcile)
+    /// replaces a
     /// child only if this differs. The default is 0.
     #[inline]
     pub fn revision(mut self, revision: u64) -> Self {

@@ -1,29 +1,32 @@
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
+
 use std::task::{self, Poll, ready};
-use std::time::Duration;
 
-use crate::driver::node::Node;
+use crate::driver::node::Payload;
 use crate::driver::unit::{Cell, Waiter};
-use crate::machines::{Owner, Target};
-use crate::values::{Error, StopKind};
+use crate::machines::{Owner, SupervisorMachine};
+use crate::values::{Error, StopKind, UnitId};
 
-/// The future of [`Supervisor::detach`](crate::Supervisor::detach). The detach goes on without it.
-#[must_use = "the detach has begun; await this to learn how it ends"]
+/// The future of [`detach`](crate::Supervisor::detach) and [`replace`](crate::Supervisor::replace).
+/// The call goes on without it.
+#[must_use = "the stop has begun; await this to learn how it ends"]
 pub struct Detach(Result<Option<Waiter>, Error>);
 
 impl Detach {
-    pub(super) fn begin(node: &Arc<Node>, target: &Target, budget: Duration) -> Self {
-        Self(node.update(|locked, now| {
-            let machine = locked.machine.supervisor();
-            let id = machine.detach(target, now + budget, now)?;
-            let cell = machine
-                .roster_mut()
-                .payload_mut(id)
-                .and_then(|(_, payload)| payload.cell());
-            Ok(cell.cloned().map(Waiter::new))
+    /// Waits for the child that the machine has just told to stop, if there is one.
+    pub(super) fn of(
+        stopping: Result<Option<UnitId>, Error>,
+        machine: &mut SupervisorMachine<Payload>,
+    ) -> Self {
+        Self(stopping.map(|id| {
+            let (_, payload) = machine.roster_mut().payload_mut(id?)?;
+            payload.cell().cloned().map(Waiter::new)
         }))
+    }
+
+    pub(super) fn refused(error: Error) -> Self {
+        Self(Err(error))
     }
 }
 

@@ -16,7 +16,8 @@ macro_rules! owner_api {
             ///
             /// # Errors
             ///
-            /// [`Error::Stopped`] once a stop has begun.
+            /// [`Error::Stopped`] once a stop has begun, and [`Error::InvalidSetting`] for a
+            /// limit of no starts.
             pub fn start(&self) -> Result<(), Error> {
                 self.node.start()
             }

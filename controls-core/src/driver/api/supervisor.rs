@@ -4,9 +4,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::owner::owner_api;
-use super::units::Spec;
+
 use super::{Child, Component, Detach, Failures, HealthCheck};
-use crate::driver::node::{Callback, Handle, Machine, Payload};
+use crate::driver::node::{Callback, Handle, Machine};
 use crate::driver::runtime::Runtime;
 use crate::driver::unit::Context;
 use crate::machines::health::judge_children;
@@ -66,6 +66,16 @@ impl SupervisorBuilder {
         self
     }
 
+    /// Lets at most `starts` runs begin in any `period`, restarts included, first come first served.
+    /// The default is no limit.
+    ///
+    /// A child that waits for its first turn is `Pending`, and one that waits to restart stays in
+    /// `Backoff`. A limit of zero makes [`start`](Supervisor::start) fail.
+    pub fn start_limit(mut self, starts: u32, period: Duration) -> Self {
+        self.settings.start_limit = Some((starts, period));
+        self
+    }
+
     /// The supervisor, in the state `New`.
     pub fn build(self) -> Supervisor {
         let machine = SupervisorMachine::new(self.runtime.fresh_seed(), &self.settings);
@@ -91,23 +101,11 @@ impl Supervisor {
     ///
     /// The child's name or policy is invalid, its name is in use, or a stop has begun. A child that
     /// has finished or failed keeps its name until it is detached.
-    pub fn attach(&self, child: Child) -> Result<(), Error> {
-        let mut spec = child.spec;
-        spec.arm_health_threshold();
-        let Spec {
-            name,
-            rules,
-            work,
-            probes,
-        } = spec;
-        // These may hold what the closure captured, which must go when the child does.
-        drop(probes);
+    pub fn attach(&self, mut child: Child) -> Result<(), Error> {
+        child.seal();
         self.node
             .update(|locked, now| {
-                locked
-                    .machine
-                    .supervisor()
-                    .attach(name, &rules, Payload::Unlaunched(work), now)
+                child.offer(|child| locked.machine.supervisor().attach(child, now))
             })
             .map(drop)
             .map_err(|refused| refused.error)
@@ -122,7 +120,11 @@ impl Supervisor {
     /// There is no such child, or [`Error::DetachTimeout`] if it had to be aborted. A stop error is
     /// only logged.
     pub fn detach(&self, child: impl Into<Target>, budget: Duration) -> Detach {
-        Detach::begin(&self.node, &child.into(), budget)
+        let target = child.into();
+        self.node.update(|locked, now| {
+            let machine = locked.machine.supervisor();
+            Detach::of(machine.detach(&target, now + budget, now), machine)
+        })
     }
 
     /// Stops all children at once, for good, and aborts those that take longer than `budget`.

@@ -18,7 +18,7 @@ use crate::values::{BoxError, Instant, StopKind};
 #[derive(Default)]
 pub(super) struct Actions {
     /// Waiters hear first, so that a blocked logger cannot hide a shutdown from them.
-    changed: bool,
+    pub(super) changed: bool,
     first: Option<Action>,
     rest: Vec<Action>,
 }
@@ -149,6 +149,10 @@ impl Node {
                 actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
             Effect::Failed(failure) => locked.queue_failure(failure, now, actions),
+            Effect::Reconciled(reply) => {
+                let (pass, answer) = *reply;
+                locked.reconciles.answer(pass, answer, actions);
+            }
             Effect::Event(event) => locked.audience.emit(event, actions),
             Effect::Discard(leftover) => actions.push(Action::Discard(leftover)),
         }

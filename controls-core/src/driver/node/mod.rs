@@ -9,6 +9,7 @@ mod health;
 mod keeper;
 mod machine;
 mod nesting;
+mod reconciles;
 mod survey;
 
 use std::future::poll_fn;
@@ -29,6 +30,9 @@ pub(super) use health::{Probes, ServiceProbes};
 use keeper::Keeper;
 pub(super) use machine::{Machine, Payload};
 use nesting::{Nested, Parent};
+pub(super) use reconciles::Feed;
+use reconciles::Reconciles;
+
 use slab::Slab;
 
 use super::log;
@@ -45,7 +49,7 @@ pub(super) struct Node {
     draining: AtomicBool,
     mass_cancel: AtomicU8,
     drain_began: Event,
-    /// The state has changed, the startup is over, a check has ended or a failure has been queued.
+    /// The state has changed, the startup is over, a check or a reconcile has ended, or a failure has been queued.
     changed: Event,
     locked: OwnCacheLine<Mutex<Locked>>,
 }
@@ -65,9 +69,10 @@ pub(super) struct Locked {
     /// The state, and whether the startup is over, as waiters were last told.
     announced: (State, bool),
     audience: Audience,
-    /// Probes, and units that were never launched, that are being dropped outside the lock.
+    /// Probes, wanted sets and units that were never launched, that are yet to be dropped.
     dismissing: usize,
     keeper: Keeper,
+    reconciles: Reconciles,
     delivery: Option<Delivery>,
     parent: Option<Parent>,
     /// The owners that run as units of this one.
@@ -95,6 +100,7 @@ impl Node {
             audience,
             dismissing: 0,
             keeper: Keeper::default(),
+            reconciles: Reconciles::default(),
             delivery: on_failure.map(Delivery::new),
             parent: None,
             nested: Slab::new(),

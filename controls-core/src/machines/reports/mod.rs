@@ -3,6 +3,7 @@
 mod event;
 mod health;
 mod outcome;
+mod reconciled;
 mod status;
 mod stop;
 mod tree;
@@ -10,6 +11,7 @@ mod tree;
 pub use event::{Event, EventKind};
 pub use health::{CheckKind, CheckResult, HealthEntry, HealthReport};
 pub use outcome::{Cause, Outcome};
+pub use reconciled::Reconciled;
 pub use status::{ChildStatus, Counts, Failure};
 pub use stop::{StopReport, UnitStop};
 pub use tree::{Branch, Tree, TreeUnit};

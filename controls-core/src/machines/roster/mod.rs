@@ -2,27 +2,31 @@
 
 mod aborts;
 mod reporting;
+mod retrying;
 mod snapshot;
 mod stopping;
 mod table;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
 use aborts::AbortWatch;
+use retrying::MassRetry;
 pub use snapshot::{Health, Statuses};
 use stopping::MassStop;
+pub(super) use table::Mark;
 use table::Table;
 
 use super::effect::{Effect, Notice};
 use super::reports::{ChildStatus, Counts, Event, EventKind};
 use super::unit::{Outbox, Phase, Step, Unit};
-use crate::policy::Rules;
+use crate::policy::{Rules, StartWindow};
 use crate::values::{ChildState, Error, Instant, Name, UnitId};
 
 /// The most units that one `tick` works through, so that a driver's lock is never held for long.
-pub(super) const BATCH: usize = 256;
+pub(crate) const BATCH: usize = 256;
 
 /// The units of a supervisor or a controller.
 ///
@@ -32,7 +36,7 @@ pub struct Roster<P> {
     table: Table<P>,
     outbox: Outbox<P>,
     counts: Counts,
-    troubled: usize,
+    troubled: BTreeSet<UnitId>,
     /// The owner is told of every input to a unit.
     watched: bool,
     /// The units that have neither ended nor been abandoned.
@@ -41,6 +45,8 @@ pub struct Roster<P> {
     deadlines: BTreeSet<(Instant, UnitId)>,
     aborts: AbortWatch,
     mass_stop: Option<MassStop>,
+    mass_retry: Option<MassRetry>,
+    start_window: Option<Box<StartWindow>>,
     /// For a stop with no caller, of a unit with no `stop_timeout`.
     shutdown_timeout: Duration,
     /// The last few distinct rules, for later units to share.
@@ -63,6 +69,7 @@ struct Entry {
     state: ChildState,
     settled: bool,
     in_trouble: bool,
+    granted: bool,
     stop_deadline: Instant,
 }
 
@@ -75,6 +82,7 @@ impl Entry {
             state: unit.state(),
             settled: unit.is_settled(),
             in_trouble: unit.in_trouble(),
+            granted: unit.is_granted(),
             stop_deadline,
         }
     }
@@ -94,12 +102,14 @@ impl<P: Default> Roster<P> {
                 gated: false,
             },
             counts: Counts::default(),
-            troubled: 0,
+            troubled: BTreeSet::new(),
             watched: false,
             unsettled: 0,
             deadlines: BTreeSet::new(),
             aborts: AbortWatch::default(),
             mass_stop: None,
+            mass_retry: None,
+            start_window: None,
             shutdown_timeout,
             recent_rules: VecDeque::new(),
         }
@@ -123,7 +133,15 @@ impl<P: Default> Roster<P> {
 
     /// How many units are [in trouble](ChildStatus::in_trouble).
     pub fn troubled(&self) -> usize {
+        self.troubled.len()
+    }
+
+    /// Each unit that is in trouble and was added after `after`, in attach order.
+    pub fn troubled_after(&self, after: Option<UnitId>) -> impl Iterator<Item = ChildStatus> {
+        let from = after.map_or(Bound::Unbounded, Bound::Excluded);
         self.troubled
+            .range((from, Bound::Unbounded))
+            .filter_map(|&id| Some(self.unit(id)?.status(id)))
     }
 
     /// Whether the unit has a run that is ready.
@@ -170,10 +188,27 @@ impl<P: Default> Roster<P> {
         self.table.find(name).map(|(id, _)| id)
     }
 
-    /// The unit that was added after this one.
+    /// The unit that was added after this one, or else the first.
     #[inline]
-    pub(super) fn after(&self, id: UnitId) -> Option<UnitId> {
-        self.table.id_at(self.table.get(id)?.next)
+    pub(super) fn after(&self, id: Option<UnitId>) -> Option<UnitId> {
+        self.table.id_at(match id {
+            Some(id) => self.table.get(id)?.next,
+            None => self.table.rows.first,
+        })
+    }
+
+    pub(super) fn before(&self, id: UnitId) -> Option<UnitId> {
+        self.table.id_at(self.table.get(id)?.previous)
+    }
+
+    #[inline]
+    pub(super) fn mark(&self, id: UnitId) -> Mark {
+        self.table.mark(id.slot)
+    }
+
+    #[inline]
+    pub(super) fn set_mark(&mut self, id: UnitId, mark: Mark) {
+        self.table.set_mark(id.slot, mark);
     }
 
     #[inline]
@@ -184,6 +219,17 @@ impl<P: Default> Roster<P> {
     /// From now on each restart waits for [`start`](Self::start).
     pub(super) fn gate_restarts(&mut self) {
         self.outbox.gated = true;
+    }
+
+    /// From now on each [`start`](Self::start) is counted, and must wait for room in the window.
+    pub(super) fn limit_starts(&mut self, starts: u32, period: Duration) {
+        self.gate_restarts();
+        self.start_window = Some(Box::new(StartWindow::new(starts, period)));
+    }
+
+    #[inline]
+    pub(super) fn start_window(&self) -> Option<&StartWindow> {
+        self.start_window.as_deref()
     }
 
     pub(super) fn watch_units(&mut self) {
@@ -241,7 +287,7 @@ impl<P: Default> Roster<P> {
     }
 
     #[inline]
-    fn share(&mut self, rules: &Rules) -> Arc<Rules> {
+    pub(super) fn share(&mut self, rules: &Rules) -> Arc<Rules> {
         if let Some(shared) = self.recent_rules.iter().find(|shared| ***shared == *rules) {
             return shared.clone();
         }
@@ -251,17 +297,18 @@ impl<P: Default> Roster<P> {
         shared
     }
 
-    /// Removes the record of a unit that is gone.
-    pub(super) fn remove(&mut self, id: UnitId, now: Instant) {
-        let Some(unit) = self.table.remove(id) else {
-            return;
-        };
+    /// Removes the record of a unit that is gone, and returns the name that is now free.
+    pub(super) fn remove(&mut self, id: UnitId, now: Instant) -> Option<Name> {
+        let mut unit = self.table.remove(id)?;
         self.counts.leave(unit.state());
-        self.troubled -= usize::from(unit.in_trouble());
+        if unit.in_trouble() {
+            self.troubled.remove(&id);
+        }
         self.announce(id, &unit.name, EventKind::Removed, now);
         self.outbox
             .effects
-            .extend(unit.into_leftover().map(Effect::Discard));
+            .extend(unit.take_leftover().map(Effect::Discard));
+        Some(unit.name)
     }
 
     #[inline]
@@ -311,9 +358,19 @@ impl<P: Default> Roster<P> {
     fn update_books(&mut self, id: UnitId, before: Entry, after: Entry, now: Instant) {
         self.counts.leave(before.state);
         self.counts.enter(after.state);
-        self.troubled =
-            self.troubled + usize::from(after.in_trouble) - usize::from(before.in_trouble);
         self.unsettled -= usize::from(after.settled && !before.settled);
+        match (before.in_trouble, after.in_trouble) {
+            (false, true) => drop(self.troubled.insert(id)),
+            (true, false) => drop(self.troubled.remove(&id)),
+            _ => {}
+        }
+        match (&mut self.start_window, before.granted, after.granted) {
+            (Some(window), false, true) => window.reserve(),
+            (Some(window), true, false) => {
+                window.release((after.phase == Phase::Running).then_some(now))
+            }
+            _ => {}
+        }
 
         if before.phase == Phase::Stopping && !self.deadlines.is_empty() {
             self.deadlines.remove(&(before.stop_deadline, id));

@@ -74,7 +74,7 @@ impl<P: Default> Roster<P> {
         } else if unit.phase == Phase::Running {
             Ok(Some(id))
         } else {
-            self.change(id, now, Unit::end_backoff);
+            self.end_backoff(id, now);
             Ok(None)
         }
     }
@@ -89,12 +89,13 @@ impl<P: Default> Roster<P> {
     pub(in crate::machines) fn dismiss(
         &mut self,
         id: UnitId,
+        reason: StopReason,
         budget: Budget,
         now: Instant,
     ) -> bool {
         let gone = self.change(id, now, |unit, step| {
             unit.leaving = true;
-            unit.stop((StopReason::Detach, Afterwards::End), budget, now, step);
+            unit.stop((reason, Afterwards::End), budget, now, step);
             unit.phase == Phase::Gone
         });
         gone.unwrap_or(true)
@@ -144,6 +145,7 @@ impl<P: Default> Roster<P> {
             return Instant::NEVER;
         }
         let of_all = match &self.mass_stop {
+            _ if self.mass_retry.is_some() => Instant::ORIGIN,
             Some(MassStop { sweep: Some(_), .. }) => Instant::ORIGIN,
             Some(MassStop {
                 expired: false,
@@ -161,6 +163,7 @@ impl<P: Default> Roster<P> {
 
     pub(in crate::machines) fn tick(&mut self, now: Instant) {
         self.sweep(now);
+        self.sweep_backoffs(now);
         for _ in 0..BATCH {
             match self.deadlines.first() {
                 Some(&(deadline, id)) if deadline <= now => {
@@ -190,9 +193,9 @@ impl<P: Default> Roster<P> {
             (mass_stop.expired, mass_stop.sweep) = (true, Some(0));
         }
         let Some(start) = mass_stop.sweep else { return };
-        let end = start.saturating_add(BATCH as u32).min(self.table.end());
-        mass_stop.sweep = (end < self.table.end()).then_some(end);
-        for slot in start..end {
+        let (slots, rest) = self.table.batch_from(start);
+        mass_stop.sweep = rest;
+        for slot in slots {
             if let Some(id) = self.table.id_at(slot) {
                 self.change(id, now, Unit::abort_if_due);
             }

@@ -4,11 +4,13 @@
 //! owner's lock for microseconds, growth never moves a row, and an emptied chunk is given back.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use super::BATCH;
 use crate::machines::unit::Unit;
 use crate::values::UnitId;
 
@@ -18,7 +20,7 @@ pub(super) const NO_SLOT: u32 = u32::MAX;
 #[derive(Clone, Debug)]
 pub(super) struct Row {
     serial: u64,
-    previous: u32,
+    pub(super) previous: u32,
     pub(super) next: u32,
     pub(super) unit: Unit,
 }
@@ -70,6 +72,16 @@ fn split(slot: u32) -> (usize, usize) {
 struct Seats<P> {
     taken: u64,
     payloads: Vec<P>,
+    /// Only for a chunk with a mark that is not the default.
+    marks: Option<Box<[Mark; CHUNK]>>,
+}
+
+/// What a reconcile needs to know of a unit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::machines) struct Mark {
+    pub(in crate::machines) revision: u64,
+    /// The latest pass that must not change the unit any more.
+    pub(in crate::machines) pass: u64,
 }
 
 /// An entry of the name index. With the hash at hand, growing the index touches no row.
@@ -166,9 +178,28 @@ impl<P: Default> Table<P> {
         Some(self.rows.at(slot)?.id(slot))
     }
 
-    /// No unit has this slot or a higher one.
-    pub(super) fn end(&self) -> u32 {
-        (self.seats.len() * CHUNK) as u32
+    /// One batch of a sweep over all slots, and where the next begins.
+    pub(super) fn batch_from(&self, start: u32) -> (Range<u32>, Option<u32>) {
+        let last_end = (self.seats.len() * CHUNK) as u32;
+        let end = start.saturating_add(BATCH as u32).min(last_end);
+        (start..end, (end < last_end).then_some(end))
+    }
+
+    #[inline]
+    pub(super) fn mark(&self, slot: u32) -> Mark {
+        let (chunk, offset) = split(slot);
+        let marks = self.seats[chunk].marks.as_ref();
+        marks.map_or_else(Mark::default, |marks| marks[offset])
+    }
+
+    /// A new unit must be given its mark, since its slot may hold an old one.
+    #[inline]
+    pub(super) fn set_mark(&mut self, slot: u32, mark: Mark) {
+        let (chunk, offset) = split(slot);
+        let marks = &mut self.seats[chunk].marks;
+        if marks.is_some() || mark != Mark::default() {
+            marks.get_or_insert_with(|| Box::new([Mark::default(); CHUNK]))[offset] = mark;
+        }
     }
 
     /// Adds a unit at the end of the attach order, or gives it back if its name is in use.
@@ -196,6 +227,7 @@ impl<P: Default> Table<P> {
             self.seats.push(Seats {
                 taken: 0,
                 payloads: Vec::with_capacity(capacity),
+                marks: None,
             });
             self.rows
                 .chunks
@@ -279,6 +311,7 @@ impl<P: Default> Table<P> {
             *self = Self::new(self.next_serial);
         } else if former_spare != chunk && self.seats[former_spare].taken == 0 {
             self.seats[former_spare].payloads = Vec::new();
+            self.seats[former_spare].marks = None;
             self.rows.chunks[former_spare] = Arc::default();
         }
     }

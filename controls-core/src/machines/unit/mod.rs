@@ -191,6 +191,23 @@ impl Unit {
         }
     }
 
+    /// Whether it has been told to stop, and its record goes when it has.
+    #[inline]
+    pub(super) fn is_dismissed(&self) -> bool {
+        self.leaving && self.order().for_good
+    }
+
+    /// Whether it has its owner's word for a run that has yet to begin.
+    #[inline]
+    pub(super) fn is_granted(&self) -> bool {
+        self.permit == Permit::Granted
+    }
+
+    /// Whether it is in a backoff that began by `began_by`, and lasts past `now`.
+    pub(super) fn backs_off(&self, began_by: Instant, now: Instant) -> bool {
+        self.phase == Phase::Backoff && self.since <= began_by && now < self.deadline
+    }
+
     /// Whether nobody need wait for this unit.
     #[inline]
     pub(super) fn is_settled(&self) -> bool {
@@ -198,8 +215,8 @@ impl Unit {
     }
 
     /// What a removed unit must not drop under its owner's lock.
-    pub(super) fn into_leftover(self) -> Option<Leftover> {
-        self.history.map(Leftover::other)
+    pub(super) fn take_leftover(&mut self) -> Option<Leftover> {
+        self.history.take().map(Leftover::other)
     }
 
     #[inline]

@@ -1,66 +1,35 @@
 //! The supervisor's machine: children that come and go, and stop all at once.
 
+mod inputs;
+mod launching;
+mod membership;
+mod reconciling;
+
 use std::collections::BTreeMap;
-use std::time::Duration;
+
+pub use inputs::{Candidate, SupervisorSettings, Target};
+use launching::Line;
+use membership::Successor;
+pub use reconciling::Pass;
+use reconciling::Passes;
 
 use super::Owner;
 use super::effect::{Effect, Leftover, Notice};
-use super::reports::{Failure, StopReport, UnitStop};
-use super::roster::{BATCH, Refused, Roster};
+use super::reports::{StopReport, UnitStop};
+use super::roster::Roster;
 use super::unit::Phase;
-use crate::policy::{Budget, DEFAULT_SHUTDOWN_TIMEOUT, Rules};
-use crate::values::{Error, Instant, Name, State, StopKind, StopReason, UnitId};
-
-/// A child, by name or by id. A [`Failure`] gives its id, so it never means a namesake.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// Whichever child has this name.
-    Name(Name),
-    /// The child of one attach.
-    Id(UnitId),
-}
-
-impl<T: Into<Name>> From<T> for Target {
-    fn from(name: T) -> Self {
-        Self::Name(name.into())
-    }
-}
-
-impl From<UnitId> for Target {
-    fn from(id: UnitId) -> Self {
-        Self::Id(id)
-    }
-}
-
-impl From<&Failure> for Target {
-    fn from(failure: &Failure) -> Self {
-        Self::Id(failure.id)
-    }
-}
-
-/// The settings of a supervisor.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SupervisorSettings {
-    /// The time for a stop that has no caller, of a child with no `stop_timeout`.
-    pub shutdown_timeout: Duration,
-}
-
-impl Default for SupervisorSettings {
-    fn default() -> Self {
-        Self {
-            shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
-        }
-    }
-}
+use crate::policy::{Budget, StartWindow};
+use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId};
 
 /// All that a supervisor decides. See the [module](super) for how to drive it.
 #[derive(Debug)]
 pub struct SupervisorMachine<P> {
     roster: Roster<P>,
     state: State,
-    /// The oldest child that has not been launched. All later ones wait too.
-    first_pending: Option<UnitId>,
+    line: Line,
+    /// The replacements that wait, each under the child that is in its way.
+    successors: BTreeMap<UnitId, Successor<P>>,
+    passes: Passes,
     /// While running, the children that are abandoned. While stopping, every unclean stop too.
     unclean: BTreeMap<UnitId, UnitStop>,
     stopping: usize,
@@ -70,76 +39,42 @@ pub struct SupervisorMachine<P> {
 impl<P: Default> SupervisorMachine<P> {
     /// A supervisor in the state `New`. `seed` drives the jitter.
     pub fn new(seed: u64, settings: &SupervisorSettings) -> Self {
+        let mut roster = Roster::new(seed, settings.shutdown_timeout);
+        if let Some((starts, period)) = settings.start_limit {
+            roster.limit_starts(starts, period);
+        }
         Self {
-            roster: Roster::new(seed, settings.shutdown_timeout),
+            roster,
             state: State::New,
-            first_pending: None,
+            line: Line::default(),
+            successors: BTreeMap::new(),
+            passes: Passes::default(),
             unclean: BTreeMap::new(),
             stopping: 0,
             report: None,
         }
     }
 
-    /// Adds a child, and launches it if the supervisor is running.
-    ///
-    /// # Errors
-    ///
-    /// The name or the rules are invalid, the name is in use, or the supervisor has been stopped.
-    #[inline]
-    pub fn attach(
-        &mut self,
-        name: Name,
-        rules: &Rules,
-        payload: P,
-        now: Instant,
-    ) -> Result<UnitId, Refused<P>> {
-        if self.state >= State::Stopping {
-            return Err(Refused {
-                error: Error::Stopped,
-                payload,
-            });
-        }
-        let id = self.roster.add(name, rules, payload, now)?;
-        if self.state == State::Running && self.first_pending.is_none() {
-            self.roster.start(id, now);
-        } else {
-            self.first_pending.get_or_insert(id);
-        }
-        Ok(id)
-    }
-
     /// Lets [`tick`](Owner::tick) launch the children, in attach order.
     ///
     /// # Errors
     ///
-    /// [`Error::Stopped`] once the supervisor has been stopped.
+    /// [`Error::Stopped`] once the supervisor has been stopped, and [`Error::InvalidSetting`] for a
+    /// limit of no starts.
     pub fn start(&mut self) -> Result<(), Error> {
-        if self.state >= State::Stopping {
-            return Err(Error::Stopped);
-        }
+        self.ensure_open()?;
+        self.roster
+            .start_window()
+            .map_or(Ok(()), StartWindow::validate)?;
         self.state = State::Running;
         Ok(())
     }
 
-    /// Stops a child by `deadline` and then removes it.
-    ///
-    /// # Errors
-    ///
-    /// There is no such child.
-    pub fn detach(
-        &mut self,
-        target: &Target,
-        deadline: Instant,
-        now: Instant,
-    ) -> Result<UnitId, Error> {
-        let id = self.resolve(target)?;
-        if self.first_pending == Some(id) {
-            self.first_pending = self.roster.after(id);
-        }
-        if self.roster.dismiss(id, Budget::until(deadline), now) {
-            self.roster.remove(id, now);
-        }
-        Ok(id)
+    #[inline]
+    fn ensure_open(&self) -> Result<(), Error> {
+        (self.state < State::Stopping)
+            .then_some(())
+            .ok_or(Error::Stopped)
     }
 
     fn resolve(&self, target: &Target) -> Result<UnitId, Error> {
@@ -162,13 +97,26 @@ impl<P: Default> SupervisorMachine<P> {
     ///
     /// There is no such child, it cannot run again, or the supervisor has been stopped.
     pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
-        if self.state >= State::Stopping {
-            return Err(Error::Stopped);
-        }
+        self.ensure_open()?;
         if let Some(id) = self.roster.prepare_restart(name, now)? {
             self.roster.interrupt(id, StopReason::Restart, now);
         }
         Ok(())
+    }
+
+    /// Ends a child's backoff, and says whether it was in one.
+    ///
+    /// # Errors
+    ///
+    /// There is no such child, or the supervisor has been stopped.
+    pub fn retry(&mut self, target: &Target, now: Instant) -> Result<bool, Error> {
+        self.ensure_open()?;
+        Ok(self.roster.end_backoff(self.resolve(target)?, now))
+    }
+
+    /// Lets [`tick`](Owner::tick) end every backoff that has begun by `now`.
+    pub fn retry_all(&mut self, now: Instant) {
+        self.roster.end_backoffs(now);
     }
 
     /// Stops every child. A later call can only bring the deadline forward.
@@ -181,7 +129,7 @@ impl<P: Default> SupervisorMachine<P> {
                 State::Stopping
             };
             self.stopping = self.roster.unsettled() + self.unclean.len();
-            self.first_pending = None;
+            self.line = Line::default();
             self.roster.begin_draining();
         }
         self.roster.stop_all(reason, budget, now);
@@ -198,10 +146,11 @@ impl<P: Default> SupervisorMachine<P> {
         while let Some(notice) = self.roster.pop_notice() {
             match notice {
                 Notice::Changed(_) => {}
-                Notice::WantsStart(id) => self.roster.start(id, now),
+                Notice::WantsStart(id) => self.start_in_turn(id, now),
                 Notice::Failed { failure, .. } => self.roster.push_effect(Effect::Failed(failure)),
                 Notice::Settled(stop) => {
                     self.remove_if_leaving(stop.id, now);
+                    self.count_settled(&stop);
                     let keep = self.state >= State::Stopping || stop.kind == StopKind::Abandoned;
                     if keep && !stop.is_clean() {
                         self.unclean.insert(stop.id, stop);
@@ -222,6 +171,10 @@ impl<P: Default> SupervisorMachine<P> {
         }
         if self.state >= State::Stopping && self.roster.unsettled() == 0 && self.report.is_none() {
             self.state = State::Stopped;
+            // These are behind children that are abandoned.
+            for successor in std::mem::take(&mut self.successors).into_values() {
+                self.give_back(successor.payload);
+            }
             let unclean = std::mem::take(&mut self.unclean).into_values().collect();
             self.report = Some(StopReport {
                 stopped: self.stopping,
@@ -237,7 +190,7 @@ impl<P: Default> SupervisorMachine<P> {
             .unit(id)
             .is_some_and(|unit| unit.leaving && unit.phase == Phase::Gone)
         {
-            self.roster.remove(id, now);
+            self.remove(id, now);
         }
     }
 
@@ -273,20 +226,11 @@ impl<P: Default> Owner<P> for SupervisorMachine<P> {
 
     #[inline]
     fn next_deadline(&self) -> Instant {
-        match self.first_pending {
-            Some(_) if self.state == State::Running => Instant::ORIGIN,
-            _ => self.roster.next_deadline(),
-        }
+        self.roster.next_deadline().min(self.next_turn())
     }
 
     fn tick(&mut self, now: Instant) {
-        for _ in 0..BATCH {
-            let Some(id) = self.first_pending.filter(|_| self.state == State::Running) else {
-                break;
-            };
-            self.first_pending = self.roster.after(id);
-            self.roster.start(id, now);
-        }
+        self.serve_line(now);
         self.roster.tick(now);
     }
 }

@@ -1,0 +1,43 @@
+use std::fmt;
+
+use super::UnitStop;
+use crate::values::Name;
+
+/// What a reconcile did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Reconciled {
+    /// The wanted names that had no child, in the set's order.
+    pub added: Vec<Name>,
+    /// The children that were not wanted, in attach order.
+    pub removed: Vec<Name>,
+    /// The wanted names whose child had another revision, in the set's order.
+    pub replaced: Vec<Name>,
+    /// The wanted names that were left alone, in the set's order.
+    pub unchanged: Vec<Name>,
+    /// The removed and replaced children that were aborted or abandoned or had a stop error.
+    pub unclean: Vec<UnitStop>,
+}
+
+impl Reconciled {
+    /// Whether every child that had to go stopped in time and with no error.
+    pub fn is_clean(&self) -> bool {
+        self.unclean.is_empty()
+    }
+}
+
+impl fmt::Display for Reconciled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} added, {} removed, {} replaced, {} unchanged",
+            self.added.len(),
+            self.removed.len(),
+            self.replaced.len(),
+            self.unchanged.len()
+        )?;
+        self.unclean
+            .iter()
+            .try_for_each(|stop| write!(f, "; {stop}"))
+    }
+}

@@ -1,0 +1,82 @@
+//! What an application tells a supervisor.
+
+use std::time::Duration;
+
+use crate::machines::reports::Failure;
+use crate::policy::{DEFAULT_SHUTDOWN_TIMEOUT, Rules};
+use crate::values::{Name, UnitId};
+
+/// A child, by name or by id. A [`Failure`] gives its id, so it never means a namesake.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Whichever child has this name.
+    Name(Name),
+    /// The child of one attach.
+    Id(UnitId),
+}
+
+impl<T: Into<Name>> From<T> for Target {
+    fn from(name: T) -> Self {
+        Self::Name(name.into())
+    }
+}
+
+impl From<UnitId> for Target {
+    fn from(id: UnitId) -> Self {
+        Self::Id(id)
+    }
+}
+
+impl From<&Failure> for Target {
+    fn from(failure: &Failure) -> Self {
+        Self::Id(failure.id)
+    }
+}
+
+/// The settings of a supervisor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SupervisorSettings {
+    /// The time for a stop that has no caller, of a child with no `stop_timeout`.
+    pub shutdown_timeout: Duration,
+    /// The most runs that may begin in any period of this length. The default is no limit.
+    pub start_limit: Option<(u32, Duration)>,
+}
+
+impl Default for SupervisorSettings {
+    fn default() -> Self {
+        Self {
+            shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
+            start_limit: None,
+        }
+    }
+}
+
+/// A child that is offered to a supervisor.
+#[derive(Debug)]
+pub struct Candidate<'a, P> {
+    pub(super) name: Name,
+    pub(super) rules: &'a Rules,
+    pub(super) revision: u64,
+    pub(super) payload: P,
+}
+
+impl<'a, P> Candidate<'a, P> {
+    /// One at revision 0. `payload` is what the driver keeps for it.
+    #[inline]
+    pub fn new(name: impl Into<Name>, rules: &'a Rules, payload: P) -> Self {
+        Self {
+            name: name.into(),
+            rules,
+            revision: 0,
+            payload,
+        }
+    }
+
+    /// Sets what a reconcile compares.
+    #[inline]
+    #[must_use]
+    pub fn revision(self, revision: u64) -> Self {
+        Self { revision, ..self }
+    }
+}

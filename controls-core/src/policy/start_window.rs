@@ -1,0 +1,90 @@
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::values::{Error, Instant};
+
+/// A limit on how many runs begin in any period.
+///
+/// A run takes its place when it is allowed, and counts from when it really begins. So a busy
+/// executor cannot bunch two periods' starts together.
+///
+/// ```
+/// use controls_core::{Instant, policy::StartWindow};
+/// use std::time::Duration;
+///
+/// let at = |secs| Instant::ORIGIN + Duration::from_secs(secs);
+/// let mut window = StartWindow::new(1, Duration::from_secs(10));
+/// window.reserve();
+/// assert_eq!(window.room_from(), Instant::NEVER);
+/// window.release(Some(at(3)));
+/// assert_eq!(window.room_from(), at(13));
+/// ```
+#[derive(Clone, Debug)]
+pub struct StartWindow {
+    limit: usize,
+    period: Duration,
+    reserved: usize,
+    /// When each counted start leaves the window, oldest first.
+    expiries: VecDeque<Instant>,
+}
+
+impl StartWindow {
+    /// Room for `starts` in any `period`.
+    pub fn new(starts: u32, period: Duration) -> Self {
+        Self {
+            limit: starts as usize,
+            period,
+            reserved: 0,
+            expiries: VecDeque::new(),
+        }
+    }
+
+    /// Checks the limit.
+    ///
+    /// # Errors
+    ///
+    /// It allows no start.
+    pub fn validate(&self) -> Result<(), Error> {
+        let rule = "start_limit must allow at least one start";
+        (self.limit > 0)
+            .then_some(())
+            .ok_or(Error::InvalidSetting { rule })
+    }
+
+    /// The time from which one more run may be allowed.
+    pub fn room_from(&self) -> Instant {
+        if self.is_full() {
+            self.expiries.front().copied().unwrap_or(Instant::NEVER)
+        } else {
+            Instant::ORIGIN
+        }
+    }
+
+    /// Holds a place for a run, once [`room_from`](Self::room_from) has come.
+    pub fn reserve(&mut self) {
+        if self.is_full() {
+            self.expiries.pop_front();
+        }
+        self.reserved += 1;
+    }
+
+    /// Ends a reservation. `began` is when its run began, unless it never will.
+    pub fn release(&mut self, began: Option<Instant>) {
+        self.reserved -= 1;
+        if let Some(now) = began {
+            // Dropping up to two for each one added keeps a generous limit from filling memory.
+            let expired = self
+                .expiries
+                .iter()
+                .take(2)
+                .take_while(|&&at| at <= now)
+                .count();
+            self.expiries.drain(..expired);
+            self.expiries.push_back(now + self.period);
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.expiries.len() + self.reserved >= self.limit
+    }
+}
