@@ -1,6 +1,7 @@
 //! What a process owes its host, on any executor.
 //!
 //! - [`run`] makes a controller the whole process: signals, a sure exit, and systemd.
+//! - [`reloads`] turns SIGHUP into requests to read the configuration again.
 //! - [`blocking()`] runs a unit on a plain thread.
 
 mod blocking;
@@ -10,6 +11,7 @@ mod listing;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod process;
+mod reload;
 #[cfg(target_os = "linux")]
 mod systemd;
 mod threads;
@@ -22,3 +24,4 @@ pub use crate::http::{ProbeListener, ProbePort};
 pub use crate::metrics::Metrics;
 pub use blocking::{BlockingContext, blocking, blocking_once};
 pub use process::run;
+pub use reload::{Reload, Reloads, reloads};

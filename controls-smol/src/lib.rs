@@ -19,7 +19,7 @@ pub use controls_core::*;
 pub use controls_host::Metrics;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
-pub use controls_host::{BlockingContext, blocking, blocking_once, run};
+pub use controls_host::{BlockingContext, Reload, Reloads, blocking, blocking_once, reloads, run};
 #[cfg(feature = "probe-server")]
 pub use probe_server::ProbeServer;
 

@@ -1,13 +1,16 @@
-//! `READY=1`, `STOPPING=1` and `STATUS=`, sent from a plain thread.
+//! `READY=1`, `RELOADING=1`, `STOPPING=1` and `STATUS=`, sent from a plain thread.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use controls_core::Monitor;
+use controls_core::{Monitor, State};
+use futures_lite::future::or;
 
+use super::reloading::Heard;
 use super::socket::NotifySocket;
 use super::status::{self, Phase};
+use crate::reload::ledger::{LEDGER, Progress};
 use crate::threads::block_for;
 
 /// How often the status is looked at. Following events instead would tax every unit in the tree.
@@ -22,6 +25,7 @@ pub(super) struct Lifecycle {
     /// Lines that have yet to go out, each with its newline. A full socket only delays them.
     unsent: String,
     sent_status: String,
+    heard: Heard,
 }
 
 impl Lifecycle {
@@ -31,6 +35,7 @@ impl Lifecycle {
             socket,
             unsent: String::new(),
             sent_status: String::new(),
+            heard: Heard::default(),
         }
     }
 
@@ -39,6 +44,7 @@ impl Lifecycle {
         let monitor = self.monitor.clone();
         self.extend_timeout(start_budget);
         if self.report_until(Phase::Starting, monitor.ready()).is_ok() {
+            self.heard = Heard::at_first_ready(LEDGER.progress());
             self.unsent += "READY=1\n";
             self.report_until(Phase::Running, monitor.stopping());
         } else {
@@ -58,10 +64,15 @@ impl Lifecycle {
     }
 
     fn report_until<F: Future>(&mut self, phase: Phase, end: F) -> F::Output {
-        let mut end = pin!(end);
+        let mut end = pin!(async { Some(end.await) });
         loop {
+            let reload_changed = LEDGER.changed();
             let pause = if self.flush(phase) { REFRESH } else { RETRY };
-            if let Some(output) = block_for(pause, &mut end) {
+            let woken = or(&mut end, async {
+                reload_changed.await;
+                None
+            });
+            if let Some(output) = block_for(pause, woken).flatten() {
                 return output;
             }
         }
@@ -69,14 +80,41 @@ impl Lifecycle {
 
     /// Whether systemd is up to date.
     fn flush(&mut self, phase: Phase) -> bool {
-        let status = status::line(phase, &self.monitor.tree());
-        if self.unsent.is_empty() && status == self.sent_status {
-            return true;
-        }
-        let sent = self.socket.send(&format!("{}STATUS={status}", self.unsent));
-        if sent {
+        let reload = LEDGER.progress();
+        let status = status::line(phase, &self.monitor.tree(), reload.as_ref());
+        if !self.unsent.is_empty() {
+            if !self.send(&self.unsent.clone(), &status) {
+                return false;
+            }
             self.unsent.clear();
-            self.sent_status = status;
+        }
+        if let (Phase::Running, Some(reload)) = (phase, &reload) {
+            if !self.flush_reload(reload, &status) {
+                return false;
+            }
+        }
+        status == self.sent_status || self.send("", &status)
+    }
+
+    /// Each step has its own datagram, since systemd takes one change of state from each.
+    fn flush_reload(&mut self, reload: &Progress, status: &str) -> bool {
+        // A reload that the shutdown has cut short must not say `READY=1`.
+        if self.monitor.state() >= State::Stopping {
+            return false;
+        }
+        while let Some((lines, heard)) = self.heard.next(reload) {
+            if !self.send(&lines, status) {
+                return false;
+            }
+            self.heard = heard;
+        }
+        true
+    }
+
+    fn send(&mut self, lines: &str, status: &str) -> bool {
+        let sent = self.socket.send(&format!("{lines}STATUS={status}"));
+        if sent {
+            status.clone_into(&mut self.sent_status);
         }
         sent
     }

@@ -1,6 +1,7 @@
 //! Telling systemd how the process is doing, if its environment asks for that.
 
 mod lifecycle;
+mod reloading;
 mod socket;
 mod status;
 mod watchdog;

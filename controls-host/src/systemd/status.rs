@@ -1,8 +1,10 @@
-//! The line that `systemctl status` shows. Any local user can read it, so it holds no error text.
+//! The line that `systemctl status` shows. Any local user can read it, so it holds no error text
+//! but what the application gives to `Reload::fail`.
 
 use controls_core::{ChildState, ChildStatus, Tree};
 
 use crate::listing::listing;
+use crate::reload::ledger::Progress;
 
 /// In bytes. A whole datagram may have 4,096.
 const LIMIT: usize = 1024;
@@ -15,7 +17,7 @@ pub(super) enum Phase {
     Stopped,
 }
 
-pub(super) fn line(phase: Phase, tree: &Tree) -> String {
+pub(super) fn line(phase: Phase, tree: &Tree, reload: Option<&Progress>) -> String {
     type Filter = fn(&ChildStatus) -> bool;
     let (word, heading, is_listed): (_, _, Filter) = match phase {
         Phase::Starting => ("starting", "waiting for", |service| !service.ready),
@@ -28,10 +30,23 @@ pub(super) fn line(phase: Phase, tree: &Tree) -> String {
     let services = tree.branches().iter().take(1);
     let services = services.flat_map(|root| root.units.iter());
     let listed = listing(services.filter(is_listed).map(|service| describe(&service)));
-    if listed.is_empty() {
-        return word.into();
+    let mut line = match (phase, reload) {
+        (Phase::Running, Some(reload)) if !reload.is_done => "reloading".into(),
+        (
+            Phase::Running,
+            Some(Progress {
+                failure: Some(failure),
+                ..
+            }),
+        ) => {
+            format!("{word}; reload failed: {failure:?}")
+        }
+        _ => word.to_owned(),
+    };
+    if !listed.is_empty() {
+        line += &format!("; {heading} {listed}");
     }
-    bounded(format!("{word}; {heading} {listed}"))
+    bounded(line)
 }
 
 /// `Debug` escapes newlines, which would begin another assignment, and NULs, for which systemd

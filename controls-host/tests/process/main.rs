@@ -1,10 +1,15 @@
-//! `run` and blocking units, with real processes, signals, threads and sockets, on tokio and smol.
+//! `run`, reloads and blocking units, with real processes, signals, threads and sockets, on tokio and smol.
 #![cfg(unix)]
 
 mod blocking;
 mod deadline;
+#[cfg(target_os = "linux")]
+mod manager;
+mod reload;
 mod several_runs;
 mod signals;
 mod support;
 #[cfg(target_os = "linux")]
 mod systemd;
+#[cfg(target_os = "linux")]
+mod systemd_reload;

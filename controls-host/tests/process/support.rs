@@ -225,6 +225,24 @@ pub(crate) fn polite(name: &str) -> Service {
     })
 }
 
+/// Says "NAME up", and for each reload "NAME begins N" and, after a cue, "NAME ends N".
+pub(crate) fn reloader(name: &str) -> Service {
+    let mut reloads = controls_host::reloads().unwrap();
+    Service::once(name, |cx| async move {
+        println!("{} up", cx.name());
+        let reloading = async {
+            for number in 1.. {
+                let _reload = reloads.recv().await;
+                println!("{} begins {number}", cx.name());
+                cue().await;
+                println!("{} ends {number}", cx.name());
+            }
+        };
+        cx.until_cancelled(reloading).await;
+        Ok(())
+    })
+}
+
 pub(crate) fn controller(
     runtime: &Runtime,
     shutdown_timeout: Duration,
