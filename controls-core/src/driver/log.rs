@@ -3,7 +3,7 @@
 use tracing::{Level, Span, debug, error, info, info_span, level_enabled, warn};
 
 use crate::machines::reports::{Event, EventKind};
-use crate::values::{Name, Panic};
+use crate::values::{BoxError, Name, Panic};
 
 const TARGET: &str = "controls";
 
@@ -20,6 +20,14 @@ pub(super) fn run_span(name: &Name, attempt: u32) -> Option<Span> {
     span.filter(|span| !span.is_disabled())
 }
 
+/// The caller's span, which is the run's or one within it. A caller with none gets the run's fields.
+pub(super) fn subtask_span(name: &Name, attempt: u32) -> Span {
+    Some(Span::current())
+        .filter(|span| !span.is_none())
+        .or_else(|| run_span(name, attempt))
+        .unwrap_or_else(Span::none)
+}
+
 pub(super) fn event(event: &Event) {
     let unit = event.name.as_str();
     match &event.kind {
@@ -33,6 +41,9 @@ pub(super) fn event(event: &Event) {
         EventKind::Ready => debug!(target: TARGET, unit, "ready"),
         EventKind::RunFailed { error, panicked } => {
             warn!(target: TARGET, unit, error = &**error, panicked, "run failed")
+        }
+        EventKind::JobFailed { error } => {
+            warn!(target: TARGET, unit, error = &**error, "job failed")
         }
         EventKind::Restarting { delay } => info!(target: TARGET, unit, ?delay, "restarting"),
         EventKind::Failed { error } => {
@@ -52,6 +63,12 @@ pub(super) fn event(event: &Event) {
 #[cold]
 pub(super) fn stray_panic(place: &str, panic: &Panic) {
     error!(target: TARGET, panic = panic.message(), "{place} panicked");
+}
+
+/// A run ended in two ways at once, and this is the one that its owner does not hear of.
+#[cold]
+pub(super) fn displaced_error(name: &Name, error: &BoxError) {
+    warn!(target: TARGET, unit = name.as_str(), error = &**error, "further failure of the run");
 }
 
 #[cold]

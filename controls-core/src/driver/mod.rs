@@ -23,6 +23,6 @@ mod unit;
 
 pub use api::*;
 pub use runtime::{Clock, Runtime, Sleep, Spawner, Task, Timer};
-pub use unit::{Cancelled, Context, Draining, RunGuard};
+pub use unit::{Cancelled, Context, Draining, RunGuard, Subtask};
 
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

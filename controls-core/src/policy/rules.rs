@@ -33,6 +33,8 @@ pub struct Rules {
     pub restart: Option<RestartPolicy>,
     /// The longest that its stop may take.
     pub stop_timeout: Option<Duration>,
+    /// The time between the jobs of a periodic unit.
+    pub period: Option<Duration>,
     /// Its work can be started only once.
     pub once: bool,
     /// It would fail if it were run again, so it cannot be restarted by name.
@@ -53,6 +55,7 @@ impl Rules {
             role,
             restart: None,
             stop_timeout: None,
+            period: None,
             once: false,
             single_use: false,
             ready_on: ReadyOn::Run,
@@ -80,6 +83,12 @@ impl Rules {
     #[inline]
     pub fn validate(&self, name: &Name) -> Result<(), Error> {
         name.validate()?;
+        if self.period == Some(Duration::ZERO) {
+            return Err(Error::InvalidPolicy {
+                name: name.clone(),
+                rule: "the period of `every` must be more than zero",
+            });
+        }
         match &self.restart {
             None => Ok(()),
             Some(_) if self.once => Err(Error::RestartOnOnce { name: name.clone() }),

@@ -176,7 +176,9 @@ impl Unit {
 impl Step {
     pub(crate) fn trouble(&self) -> Trouble {
         match self.what {
-            What::Event(EventKind::RunFailed { .. }) => Trouble::Passing,
+            What::Event(EventKind::RunFailed { .. } | EventKind::JobFailed { .. }) => {
+                Trouble::Passing
+            }
             What::Event(
                 EventKind::Failed { .. }
                 | EventKind::StopError { .. }

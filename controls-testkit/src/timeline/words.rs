@@ -76,6 +76,7 @@ fn event(kind: &EventKind) -> String {
         EventKind::Ready => "ready".into(),
         EventKind::Detail { text } => format!("\"{text}\""),
         EventKind::RunFailed { error, .. } => format!("run failed: {error}"),
+        EventKind::JobFailed { error } => format!("job failed: {error}"),
         EventKind::Restarting { delay } => format!("backs off for {}", duration(*delay)),
         EventKind::Failed { error } => format!("failed for good: {error}"),
         EventKind::Cancelled { reason, deadline } => match deadline.finite() {

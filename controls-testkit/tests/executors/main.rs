@@ -3,6 +3,7 @@
 mod aborts;
 mod checks;
 mod machines;
+mod subtasks;
 mod support;
 mod threads;
 mod torn_down;

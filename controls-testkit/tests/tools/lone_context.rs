@@ -119,3 +119,13 @@ fn it_works_inside_a_search() {
         sim.block_on(run);
     });
 }
+
+#[test]
+fn subtasks_run_on_the_tests_runtime_and_go_with_the_context() {
+    let sim = Sim::new(1);
+    let lone = LoneContext::new(sim.runtime());
+    let endless = lone.context().spawn(std::future::pending::<()>());
+    assert_eq!(sim.block_on(lone.context().spawn(async { 7 })), Some(7));
+    drop(lone);
+    assert_eq!(sim.block_on(endless), None);
+}

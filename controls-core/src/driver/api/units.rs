@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Component;
 use crate::driver::log;
 use crate::driver::node::ServiceProbes;
-use crate::driver::unit::{Context, Probe, Probing, Work, work};
+use crate::driver::unit::{Context, Probe, Probing, Work, periodic_work, work};
 use crate::machines::Dependency;
 use crate::policy::{ReadyOn, RestartPolicy, Role, Rules};
 use crate::values::{BoxError, Name, RunResult};
@@ -114,6 +114,24 @@ macro_rules! unit_builder {
                 });
                 unit.spec.rules.once = true;
                 unit
+            }
+
+            /// Calls `job` at the start and then every `period`, until the unit is stopped.
+            ///
+            /// Jobs never overlap, and turns that were missed are skipped. A job's error goes to the
+            /// restart policy if there is one. If not, it is logged and kept as the last error, and
+            /// the next turn still comes. All jobs up to a restart are one run, with one context.
+            ///
+            /// An owner refuses a zero period. With [`Duration::MAX`] there is only the first job.
+            pub fn every<F, Fut>(name: impl Into<Name>, period: Duration, job: F) -> Self
+            where
+                F: FnMut(Context) -> Fut + Send + 'static,
+                Fut: Future<Output = RunResult> + Send + 'static,
+            {
+                let work = periodic_work(Role::$unit, period, job);
+                let mut spec = Spec::new(Role::$unit, name.into(), work);
+                spec.rules.period = Some(period);
+                Self::from_spec(spec)
             }
 
             /// Runs a [`Component`], with its stop hook and its probes.

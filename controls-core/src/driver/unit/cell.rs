@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use crate::driver::node::Node;
 use crate::driver::sync::{AtomicBool, AtomicU8, AtomicU64, Mutex};
 use crate::machines::Order;
-use crate::values::{BoxError, Instant, Name, StopKind, StopReason, UnitId};
+use crate::values::{BoxError, Instant, Name, Panic, StopKind, StopReason, UnitId};
 
 const REASON: u8 = 0b111;
 const FOR_GOOD: u8 = 1 << 3;
@@ -49,6 +49,10 @@ impl Scope {
         Self(self.0 | 1)
     }
 
+    pub(super) fn is_late_hook(self) -> bool {
+        self == self.late_hook()
+    }
+
     #[inline]
     pub(super) fn attempt(self) -> u32 {
         u32::try_from(self.0 / 2).unwrap_or(u32::MAX)
@@ -65,6 +69,8 @@ pub(in crate::driver) struct Cell {
     scope: AtomicU64,
     /// The task is inside a poll. It orders nothing: it is only read to name a stuck unit.
     pub(in crate::driver) being_polled: AtomicBool,
+    /// [`Others::subtask_panic`] is set. Reading this saves each poll a turn at the lock.
+    pub(super) has_subtask_panic: AtomicBool,
     pub(super) watchers: Mutex<Watchers>,
 }
 
@@ -82,6 +88,7 @@ pub(super) struct Others {
     pub(super) links: usize,
     pub(super) nested: Slab<Arc<Node>>,
     pub(super) heartbeat: Instant,
+    pub(super) subtask_panic: Option<Box<Panic>>,
 }
 
 impl Cell {
@@ -94,6 +101,7 @@ impl Cell {
             order: AtomicU8::new(0),
             scope: AtomicU64::new(0),
             being_polled: AtomicBool::new(false),
+            has_subtask_panic: AtomicBool::new(false),
             watchers: Mutex::default(),
         }
     }

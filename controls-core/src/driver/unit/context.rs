@@ -8,7 +8,7 @@ use std::time::Duration;
 use event_listener::EventListener;
 
 use super::cell::Scope;
-use super::{Cell, Link, RunGuard, Waiter};
+use super::{Cell, Link, RunGuard, Subtask, Waiter, spawned};
 use crate::driver::node::Payload;
 use crate::driver::runtime::{Runtime, Sleep};
 use crate::machines::Roster;
@@ -144,6 +144,32 @@ impl Context {
     /// unit is abandoned.
     pub fn hold(&self) -> Option<RunGuard> {
         self.link().map(RunGuard)
+    }
+
+    /// Runs `future` as a task of its own that cannot outlive this run.
+    ///
+    /// When the run ends or is aborted the future is dropped, and only then does the run count as
+    /// ended. A [`setup`](crate::Service::setup) service's subtasks are awaited within its stop
+    /// budget. A subtask's panic is the run's panic. If the run has ended already, the future is
+    /// dropped unpolled.
+    ///
+    /// ```
+    /// use controls_core::{Context, RunResult};
+    ///
+    /// async fn sum(cx: Context) -> RunResult {
+    ///     let halves = [0..500, 500..1000].map(|half| cx.spawn(async { half.sum::<u32>() }));
+    ///     for half in halves {
+    ///         println!("{:?}", half.await);
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> Subtask<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        spawned::spawn(&self.cell, self.scope, future)
     }
 
     fn is_current(&self) -> bool {

@@ -33,14 +33,21 @@ pub(super) struct Progress {
     pub(super) stage: Stage,
     pub(super) run: Run,
     pub(super) role: Role,
-    /// `Ok` from the run means "started".
-    pub(super) is_setup: bool,
+    pub(super) on_ok: OnOk,
     /// There is a hook, and there has been a run since it last ran.
     pub(super) hook_owed: bool,
     /// Something was dropped unfinished, and the machine has not been told.
     pub(super) aborted: bool,
     seen_cancel: bool,
     pub(super) extras: Option<Box<Extras>>,
+}
+
+/// What follows when the closure's future returns `Ok`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnOk {
+    RunEnds,
+    IsSetUp,
+    NextJob,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +64,8 @@ pub(super) enum Stage {
 pub(super) enum Run {
     Due,
     UnderWay,
+    /// A periodic unit waits for its next turn.
+    BetweenJobs,
     /// A setup has returned `Ok`, and its context lasts until the service is stopped.
     SetUp,
     Over,
@@ -85,14 +94,14 @@ impl Extras {
 
 impl Life {
     #[inline]
-    pub(super) fn new(role: Role) -> Self {
+    pub(super) fn new(role: Role, on_ok: OnOk) -> Self {
         Self {
             cell: None,
             progress: Progress {
                 stage: Stage::Deciding,
                 run: Run::Over,
                 role,
-                is_setup: false,
+                on_ok,
                 hook_owed: false,
                 aborted: false,
                 seen_cancel: false,
@@ -106,7 +115,7 @@ impl Life {
     }
 
     pub(in crate::driver) fn mark_as_setup(&mut self) {
-        self.progress.is_setup = true;
+        self.progress.on_ok = OnOk::IsSetUp;
     }
 
     /// For cleanup of something that exists whether or not the unit ever runs.

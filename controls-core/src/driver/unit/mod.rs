@@ -2,10 +2,14 @@
 
 mod cell;
 mod context;
+mod ending;
 mod life;
 mod link;
+mod periodic;
 mod probing;
 mod scope;
+mod spawned;
+mod subtask;
 mod waiter;
 mod work;
 
@@ -14,5 +18,6 @@ pub use context::{Cancelled, Context, Draining};
 pub(super) use link::Link;
 pub use link::RunGuard;
 pub(super) use probing::{Probe, Probing};
+pub use subtask::Subtask;
 pub(super) use waiter::Waiter;
-pub(super) use work::{Work, work};
+pub(super) use work::{Work, periodic_work, work};

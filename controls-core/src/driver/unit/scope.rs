@@ -3,11 +3,10 @@
 use std::task::{self, Poll, ready};
 
 use super::Context;
-use super::life::{Run, Stage, Turn};
+use super::life::{OnOk, Run, Stage, Turn};
 use crate::driver::catch::catch;
 use crate::driver::log;
-use crate::machines::RunEnd;
-use crate::policy::{Asked, ReadyOn, Role};
+use crate::policy::{ReadyOn, Role};
 use crate::values::{Panic, RunResult};
 
 impl Turn<'_> {
@@ -27,6 +26,7 @@ impl Turn<'_> {
                 self.progress.aborted |= self.cell.order().abort;
                 return Poll::Pending;
             }
+            self.heed_subtask_panic();
             self.progress.stage = Stage::Deciding;
         }
         Poll::Ready(())
@@ -57,8 +57,11 @@ impl Turn<'_> {
     fn poll_futures(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
         // This is read first, so that even a zero budget lets the run and the hook see their cancel.
         let order = self.cell.order();
-        if matches!(self.progress.run, Run::Due | Run::UnderWay) {
-            self.poll_run(cx);
+        self.heed_subtask_panic();
+        match self.progress.run {
+            Run::SetUp | Run::Over => {}
+            _ if self.progress.on_ok == OnOk::NextJob => self.poll_jobs(cx),
+            _ => self.poll_run(cx),
         }
         // What a setup left in the background is awaited, and not dropped.
         if self.progress.run == Run::SetUp && order.cancel.is_some() && !self.cell.has_links() {
@@ -99,22 +102,38 @@ impl Turn<'_> {
     }
 
     #[inline]
-    fn poll_run(&mut self, cx: &mut task::Context<'_>) {
-        let is_first_poll = std::mem::replace(&mut self.progress.run, Run::UnderWay) == Run::Due;
-        let polled = catch(|| {
-            if is_first_poll {
-                self.progress.hook_owed = self
-                    .progress
-                    .extras
-                    .as_ref()
-                    .is_some_and(|extras| !extras.on_stop.is_empty());
+    pub(super) fn owe_hooks(&mut self) {
+        self.progress.hook_owed = self
+            .progress
+            .extras
+            .as_ref()
+            .is_some_and(|extras| !extras.on_stop.is_empty());
+    }
+
+    /// Polls the closure's future, after calling the closure if `afresh`.
+    #[inline]
+    pub(super) fn poll_body(
+        &mut self,
+        afresh: bool,
+        cx: &mut task::Context<'_>,
+    ) -> Result<Poll<RunResult>, Panic> {
+        catch(|| {
+            if afresh {
                 let context = self.context();
                 self.body.as_mut().start_run(context);
             }
             self.body.as_mut().poll_run(cx)
-        });
-        match polled {
-            Ok(Poll::Ready(Ok(()))) if self.progress.is_setup => {
+        })
+    }
+
+    #[inline]
+    fn poll_run(&mut self, cx: &mut task::Context<'_>) {
+        let is_first_poll = std::mem::replace(&mut self.progress.run, Run::UnderWay) == Run::Due;
+        if is_first_poll {
+            self.owe_hooks();
+        }
+        match self.poll_body(is_first_poll, cx) {
+            Ok(Poll::Ready(Ok(()))) if self.progress.on_ok == OnOk::IsSetUp => {
                 self.drop_run();
                 self.progress.run = Run::SetUp;
                 self.became_ready(ReadyOn::Setup);
@@ -128,44 +147,20 @@ impl Turn<'_> {
         }
     }
 
-    fn became_ready(&self, sign: ReadyOn) {
+    pub(super) fn became_ready(&self, sign: ReadyOn) {
         self.cell
             .node
             .report(|roster, now| roster.became_ready(self.cell.id, sign, now));
     }
 
     #[inline]
-    fn finish_run(&mut self, result: Result<RunResult, Panic>) {
-        let asked = match self.cell.cancel() {
-            Some(_) => Asked::Cancelled,
-            None if self.cell.node.is_draining() => Asked::Draining,
-            None => Asked::Nothing,
-        };
-        // Judging an error calls its `source`, and may drop it.
-        let end = result
-            .and_then(|result| catch(|| RunEnd::returned(result, |error| self.is_valid(error))));
-        self.end = Some(end.unwrap_or_else(RunEnd::panicked).when(asked));
+    pub(super) fn finish_run(&mut self, result: Result<RunResult, Panic>) {
+        self.end = Some(self.judge(result));
         self.drop_run();
     }
 
     #[inline]
-    fn is_valid(&mut self, error: &crate::values::BoxError) -> bool {
-        let Some(predicate) = self
-            .progress
-            .extras
-            .as_mut()
-            .and_then(|extras| extras.valid_error.as_mut())
-        else {
-            return false;
-        };
-        catch(|| predicate(error)).unwrap_or_else(|panic| {
-            log::stray_panic("a valid_error predicate", &panic);
-            false
-        })
-    }
-
-    #[inline]
-    fn drop_run(&mut self) {
+    pub(super) fn drop_run(&mut self) {
         self.progress.run = Run::Over;
         self.clean_up(|turn| turn.body.as_mut().drop_run());
     }

@@ -1,7 +1,12 @@
 use std::sync::Arc;
 use std::task::{self, Poll};
 
+use slab::Slab;
+
 use super::Cell;
+
+/// More places than this are given back once a burst of waiters is over, since each order visits all.
+const PLACES_KEPT: usize = 64;
 
 /// Waits for something about a unit: its cancel, its scope's close, or its end.
 pub(in crate::driver) struct Waiter {
@@ -59,13 +64,13 @@ impl Drop for Waiter {
     #[inline]
     fn drop(&mut self) {
         if let Some(key) = self.key {
-            let former = self
-                .cell
-                .watchers
-                .lock()
-                .others
-                .as_mut()
-                .map(|others| others.waiters.remove(key as usize));
+            let former = self.cell.watchers.lock().others.as_mut().map(|others| {
+                let former = others.waiters.remove(key as usize);
+                if others.waiters.is_empty() && others.waiters.capacity() > PLACES_KEPT {
+                    others.waiters = Slab::new();
+                }
+                former
+            });
             drop(former);
         }
     }

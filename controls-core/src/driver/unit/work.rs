@@ -5,10 +5,12 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
+use std::time::Duration;
 
 use pin_project_lite::pin_project;
 
-use super::life::Life;
+use super::life::{Life, OnOk};
+use super::periodic::Beat;
 use super::{Cell, Context};
 use crate::driver::runtime::{Job, Task};
 use crate::policy::Role;
@@ -26,6 +28,10 @@ pub(super) trait Body {
     fn poll_run(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<RunResult>;
     fn drop_run(self: Pin<&mut Self>);
     fn drop_closure(self: Pin<&mut Self>);
+
+    fn beat(self: Pin<&mut Self>) -> Option<&mut Beat> {
+        None
+    }
 }
 
 #[inline]
@@ -35,10 +41,25 @@ where
     Fut: Future<Output = RunResult> + Send + 'static,
 {
     Box::pin(UnitTask {
-        life: Life::new(role),
-        body: Inline {
-            closure: Some(closure),
-            run: None,
+        life: Life::new(role, OnOk::RunEnds),
+        body: Inline::new(closure),
+    })
+}
+
+pub(in crate::driver) fn periodic_work<F, Fut>(
+    role: Role,
+    period: Duration,
+    job: F,
+) -> Pin<Box<dyn Work>>
+where
+    F: FnMut(Context) -> Fut + Send + 'static,
+    Fut: Future<Output = RunResult> + Send + 'static,
+{
+    Box::pin(UnitTask {
+        life: Life::new(role, OnOk::NextJob),
+        body: Periodic {
+            beat: Beat::new(period),
+            job: Inline::new(job),
         },
     })
 }
@@ -48,6 +69,15 @@ pin_project! {
         closure: Option<F>,
         #[pin]
         run: Option<Fut>,
+    }
+}
+
+impl<F, Fut> Inline<F, Fut> {
+    fn new(closure: F) -> Self {
+        Self {
+            closure: Some(closure),
+            run: None,
+        }
     }
 }
 
@@ -71,6 +101,39 @@ impl<F: FnMut(Context) -> Fut, Fut: Future<Output = RunResult>> Body for Inline<
 
     fn drop_closure(self: Pin<&mut Self>) {
         *self.project().closure = None;
+    }
+}
+
+pin_project! {
+    /// The beat is here so that other units pay nothing for it.
+    struct Periodic<B> {
+        beat: Beat,
+        #[pin]
+        job: B,
+    }
+}
+
+impl<B: Body> Body for Periodic<B> {
+    fn start_run(self: Pin<&mut Self>, cx: Context) {
+        self.project().job.start_run(cx);
+    }
+
+    fn poll_run(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<RunResult> {
+        self.project().job.poll_run(cx)
+    }
+
+    fn drop_run(self: Pin<&mut Self>) {
+        let this = self.project();
+        this.beat.alarm.clear();
+        this.job.drop_run();
+    }
+
+    fn drop_closure(self: Pin<&mut Self>) {
+        self.project().job.drop_closure();
+    }
+
+    fn beat(self: Pin<&mut Self>) -> Option<&mut Beat> {
+        Some(self.project().beat)
     }
 }
 

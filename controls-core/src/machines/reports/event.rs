@@ -59,6 +59,11 @@ pub enum EventKind {
         /// Whether it panicked.
         panicked: bool,
     },
+    /// A job of a periodic unit with no restart policy failed. The run goes on to its next turn.
+    JobFailed {
+        /// Why.
+        error: SharedError,
+    },
     /// A backoff began.
     Restarting {
         /// Its length.

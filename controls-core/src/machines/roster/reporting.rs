@@ -37,6 +37,12 @@ impl<P: Default> Roster<P> {
         next.unwrap_or(Next::Release)
     }
 
+    /// A job of a periodic unit has ended in an error or a panic. If `end` comes back, the run is over
+    /// too, and `end` is for [`run_ended`](Self::run_ended). If not, the next turn still comes.
+    pub fn job_failed(&mut self, id: UnitId, end: RunEnd, now: Instant) -> Option<RunEnd> {
+        self.change(id, now, |unit, step| unit.job_failed(end, step))?
+    }
+
     /// A stop hook, a destructor or a nested owner failed.
     pub fn cleanup_failed(&mut self, id: UnitId, error: BoxError, now: Instant) {
         self.change(id, now, |unit, step| {

@@ -15,6 +15,8 @@ pub struct RunEnd {
     pub(super) ending: Ending,
     pub(super) error: Option<BoxError>,
     pub(super) asked: Option<Asked>,
+    /// An ending that is permanent stays so when a panic is added.
+    pub(super) panicked: bool,
 }
 
 impl RunEnd {
@@ -31,6 +33,7 @@ impl RunEnd {
             ending,
             error,
             asked: None,
+            panicked: false,
         }
     }
 
@@ -40,7 +43,20 @@ impl RunEnd {
             ending: Ending::Panicked,
             error: Some(panic.into()),
             asked: None,
+            panicked: true,
         }
+    }
+
+    /// Something that belongs to the run panicked before this end was reported. The first panic
+    /// becomes the run's error, and the error that gives way to it is returned.
+    pub fn add_panic(&mut self, panic: Panic) -> Option<BoxError> {
+        if std::mem::replace(&mut self.panicked, true) {
+            return Some(panic.into());
+        }
+        if self.ending != Ending::Permanent {
+            self.ending = Ending::Panicked;
+        }
+        self.error.replace(panic.into())
     }
 
     /// Says what had been asked of the run at the moment it ended. A driver that reports later

@@ -90,7 +90,7 @@ impl Unit {
 
     #[inline]
     pub(in crate::machines) fn run_ended<P>(&mut self, end: RunEnd, step: &mut Step<'_, P>) {
-        let panicked = end.ending == Ending::Panicked;
+        let panicked = end.panicked;
         self.panics = self.panics.saturating_add(panicked.into());
         self.credit_good_run(step.now);
         let asked = end.asked.unwrap_or(match self.cancel {
@@ -117,6 +117,26 @@ impl Unit {
                 }
             }
         }
+    }
+
+    /// Gives the end of a periodic unit's job back if it is the end of the run too.
+    pub(in crate::machines) fn job_failed<P>(
+        &mut self,
+        mut end: RunEnd,
+        step: &mut Step<'_, P>,
+    ) -> Option<RunEnd> {
+        let is_cancelled = end
+            .asked
+            .map_or(self.cancel.is_some(), |asked| asked == Asked::Cancelled);
+        let goes_on = end.ending == Ending::Error && self.rules.restart.is_none() && !is_cancelled;
+        let Some(error) = end.error.take_if(|_| goes_on) else {
+            return Some(end);
+        };
+        let error = self.set_last_error(error, step);
+        if let Some(error) = step.outbox.verbose.then(|| error.clone()) {
+            self.report(step, EventKind::JobFailed { error });
+        }
+        None
     }
 
     /// Forgives past failures if the run that is now over was long enough.

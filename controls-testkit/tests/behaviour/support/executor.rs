@@ -48,6 +48,11 @@ impl Executor {
         tasks.iter().for_each(AbortHandle::abort);
     }
 
+    /// Spares the tasks spawned so far from [`Self::drop_tasks`].
+    pub(crate) fn forget_tasks(&self) {
+        self.shared.lock().unwrap().tasks.clear();
+    }
+
     /// Drops the task that was spawned first.
     pub(crate) fn drop_first_task(&self) {
         self.shared.lock().unwrap().tasks.remove(0).abort();

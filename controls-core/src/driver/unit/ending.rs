@@ -1,0 +1,73 @@
+//! Turns what a run returned, and the panics of its subtasks, into the end that the machine hears of.
+
+use super::life::Turn;
+use crate::driver::catch::{catch, discard};
+use crate::driver::log;
+use crate::machines::RunEnd;
+use crate::policy::Asked;
+use crate::values::{BoxError, Panic, RunResult};
+
+impl Turn<'_> {
+    #[inline]
+    pub(super) fn judge(&mut self, result: Result<RunResult, Panic>) -> RunEnd {
+        let asked = match self.cell.cancel() {
+            Some(_) => Asked::Cancelled,
+            None if self.cell.node.is_draining() => Asked::Draining,
+            None => Asked::Nothing,
+        };
+        // Judging an error calls its `source`, and may drop it.
+        let end = result
+            .and_then(|result| catch(|| RunEnd::returned(result, |error| self.is_valid(error))));
+        end.unwrap_or_else(|panic| RunEnd::panicked(self.first_panic(panic)))
+            .when(asked)
+    }
+
+    #[inline]
+    fn is_valid(&mut self, error: &BoxError) -> bool {
+        let Some(predicate) = self
+            .progress
+            .extras
+            .as_mut()
+            .and_then(|extras| extras.valid_error.as_mut())
+        else {
+            return false;
+        };
+        catch(|| predicate(error)).unwrap_or_else(|panic| {
+            log::stray_panic("a valid_error predicate", &panic);
+            false
+        })
+    }
+
+    /// A subtask that panicked on another thread during the run's last poll is the likelier cause.
+    #[cold]
+    fn first_panic(&self, of_run: Panic) -> Panic {
+        let Some(of_subtask) = self.cell.take_subtask_panic() else {
+            return of_run;
+        };
+        log::stray_panic("a run whose subtask had panicked", &of_run);
+        of_subtask
+    }
+
+    #[inline]
+    pub(super) fn heed_subtask_panic(&mut self) {
+        match self.cell.take_subtask_panic() {
+            None => {}
+            Some(panic) if self.cell.scope().0.is_late_hook() => self.cell.cleanup_failed(panic),
+            Some(panic) => {
+                self.add_panic(panic);
+                self.drop_run();
+            }
+        }
+    }
+
+    /// Makes `panic` the run's end, even if the run has returned.
+    #[cold]
+    pub(super) fn add_panic(&mut self, panic: Panic) {
+        let mut end = self.end.take().unwrap_or_else(|| self.judge(Ok(Ok(()))));
+        if let Some(error) = end.add_panic(panic) {
+            _ = catch(|| log::displaced_error(&self.cell.name, &error));
+            discard(error);
+        }
+        self.end = Some(end);
+    }
+}
