@@ -118,3 +118,14 @@ fn a_unit_takes_the_settings_given_and_keeps_the_rest() {
         format!("{:?}", service().stop_timeout(SECS(9))),
     );
 }
+
+#[test]
+fn a_limit_on_starts_is_read() {
+    for read in from_each_format::<SupervisorSettings>("start_limit = { starts = 100, per = '1s' }")
+    {
+        assert_eq!(
+            read.unwrap().start_limit,
+            Some((100, Duration::from_secs(1)))
+        );
+    }
+}

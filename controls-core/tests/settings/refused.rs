@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 
 use controls_core::UnitSettings;
-use controls_core::machines::ControllerSettings;
+use controls_core::machines::{ControllerSettings, SupervisorSettings};
 use serde::de::DeserializeOwned;
 
 use crate::from_each_format;
@@ -96,5 +96,16 @@ fn a_key_given_twice_or_left_blank_is_named() {
     for key in ["restart", "stop_timeout"] {
         let error = serde_norway::from_str::<UnitSettings>(&format!("{key}:")).unwrap_err();
         assert!(error.to_string().contains(&format!("`{key}`: expected")));
+    }
+}
+
+#[test]
+fn a_limit_on_starts_needs_both_parts_above_zero() {
+    for (limit, cause) in [
+        ("{ starts = 0, per = '1s' }", "above zero"),
+        ("{ starts = 5, per = '0s' }", "above zero"),
+        ("{ starts = 5 }", "`per` is missing"),
+    ] {
+        assert_refused::<SupervisorSettings>("start_limit", limit, cause);
     }
 }

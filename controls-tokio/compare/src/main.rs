@@ -2,13 +2,17 @@
 
 mod harness;
 mod machines;
+mod reconcile;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 fn main() -> ExitCode {
-    match harness::run(&harness::Options::parse(), vec![machines::suite()]) {
+    match harness::run(
+        &harness::Options::parse(),
+        vec![machines::suite(), reconcile::suite()],
+    ) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");

@@ -70,7 +70,7 @@ impl Supervisor {
         wanted: impl IntoIterator<Item = Child>,
         budget: Duration,
     ) -> Reconcile {
-        let set = WantedSet::new(wanted.into_iter().collect());
+        let set = WantedSet::new(wanted.into_iter());
         let ticket = self.node.reconcile(Box::new(set), budget);
         Reconcile(Box::pin(async { ticket?.answer().await }))
     }

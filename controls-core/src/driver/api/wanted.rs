@@ -1,23 +1,39 @@
 //! A wanted set's way into a supervisor: checked whole, offered in batches, and then the sweep.
 
-use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
 use super::Child;
 use crate::driver::catch::discard;
-use crate::driver::node::{Feed, Node};
-use crate::machines::{BATCH, Pass};
+use crate::driver::node::{Feed, Node, Payload};
+use crate::driver::unit::Work;
+use crate::machines::{BATCH, Candidate, Pass};
+use crate::policy::Rules;
 use crate::values::{Error, Name};
 
 pub(super) struct WantedSet {
-    children: std::vec::IntoIter<Child>,
+    children: std::vec::IntoIter<Wanted>,
+    rules: Vec<Rules>,
     stage: Stage,
 }
 
+/// A child at a quarter of its size, since fresh memory is most of what a large set costs.
+struct Wanted {
+    name: Name,
+    /// Its place in the set's list, which it shares with equal neighbours.
+    rules: usize,
+    revision: u64,
+    work: Pin<Box<dyn Work>>,
+}
+
 enum Stage {
-    /// The names so far.
-    Checking(HashSet<Name>),
+    /// The places of the children that have passed, by their names.
+    Checking(HashTable<u32>, RandomState),
     Offering,
     Sweeping,
     /// The children that are left are being dropped.
@@ -25,10 +41,15 @@ enum Stage {
 }
 
 impl WantedSet {
-    pub(super) fn new(children: Vec<Child>) -> Self {
+    pub(super) fn new(children: impl Iterator<Item = Child>) -> Self {
+        let mut rules = Vec::new();
+        let children: Vec<_> = children
+            .map(|child| Wanted::new(child, &mut rules))
+            .collect();
         Self {
-            stage: Stage::Checking(HashSet::with_capacity(children.len())),
+            stage: Stage::Checking(HashTable::with_capacity(children.len()), RandomState::new()),
             children: children.into_iter(),
+            rules,
         }
     }
 
@@ -37,8 +58,14 @@ impl WantedSet {
         let offered = node.update(|locked, now| {
             let machine = locked.machine.supervisor();
             self.children.by_ref().take(BATCH).try_for_each(|child| {
-                child
-                    .offer(|child| machine.want(pass, child, now))
+                let child = Candidate::new(
+                    child.name,
+                    &self.rules[child.rules],
+                    Payload::Unlaunched(child.work),
+                )
+                .revision(child.revision);
+                machine
+                    .want(pass, child, now)
                     .map(|payload| unneeded.extend(payload))
             })
         });
@@ -50,13 +77,45 @@ impl WantedSet {
     }
 }
 
-fn check(child: &mut Child, seen: &mut HashSet<Name>) -> Result<(), Error> {
-    let name = &child.spec.name;
-    child.spec.rules.validate(name)?;
-    if !seen.insert(name.clone()) {
-        return Err(Error::RepeatedName { name: name.clone() });
+impl Wanted {
+    #[inline]
+    fn new(mut child: Child, known: &mut Vec<Rules>) -> Self {
+        child.seal();
+        if known.last() != Some(&child.spec.rules) {
+            known.push(child.spec.rules);
+        }
+        Self {
+            name: child.spec.name,
+            rules: known.len() - 1,
+            revision: child.revision,
+            work: child.spec.work,
+        }
     }
-    child.seal();
+}
+
+/// Checks the next batch of children, and adds them to `passed`.
+fn check(
+    children: &[Wanted],
+    rules: &[Rules],
+    passed: &mut HashTable<u32>,
+    hasher: &RandomState,
+) -> Result<(), Error> {
+    let name_at = |&place: &u32| &children[place as usize].name;
+    for (place, child) in (passed.len() as u32..)
+        .zip(&children[passed.len()..])
+        .take(BATCH)
+    {
+        let name = &child.name;
+        rules[child.rules].validate(name)?;
+        match passed.entry(
+            hasher.hash_one(name),
+            |other| name_at(other) == name,
+            |other| hasher.hash_one(name_at(other)),
+        ) {
+            Entry::Vacant(vacancy) => vacancy.insert(place),
+            Entry::Occupied(_) => return Err(Error::RepeatedName { name: name.clone() }),
+        };
+    }
     Ok(())
 }
 
@@ -64,12 +123,9 @@ impl Feed for WantedSet {
     fn step(&mut self, node: &Arc<Node>, pass: Pass) -> Poll<Result<(), Error>> {
         let left = self.children.len();
         let next = match &mut self.stage {
-            Stage::Checking(seen) => {
-                let mut batch = self.children.as_mut_slice()[seen.len()..]
-                    .iter_mut()
-                    .take(BATCH);
-                let checked = batch.try_for_each(|child| check(child, seen));
-                checked.map(|()| (seen.len() == left).then_some(Stage::Offering))
+            Stage::Checking(passed, hasher) => {
+                check(self.children.as_slice(), &self.rules, passed, hasher)
+                    .map(|()| (passed.len() == left).then_some(Stage::Offering))
             }
             Stage::Offering => self
                 .offer(node, pass)

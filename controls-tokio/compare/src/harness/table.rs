@@ -43,9 +43,11 @@ fn compare(case: &Case, all: &[Samples], runs: u16) -> [Option<String>; 4] {
             .min_by(|(_, a), (_, b)| a.total_cmp(b))
     });
     let judge = || {
-        case.row
-            .bar
-            .judge(ours?.1, peer?.1, bare.map(|(_, cost)| cost))
+        case.row.bar.judge(
+            ours?.1,
+            peer.map(|(_, cost)| cost),
+            bare.map(|(_, cost)| cost),
+        )
     };
     let verdict = if runs < RUNS_TO_JUDGE || all.len() < case.row.entrants.len() {
         "not judged: a partial run".to_owned()

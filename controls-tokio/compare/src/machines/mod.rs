@@ -66,7 +66,7 @@ fn row<W: Workload>(name: &'static str, sizes: &'static [usize], unit: Unit) -> 
             measure::<W, bare::Running>,
         ),
     ];
-    let bar = Bar {
+    let bar = Bar::Lead {
         over_peer: 2.0,
         or_within_bare: Some(1.25),
     };
