@@ -5,7 +5,7 @@ use std::alloc::System;
 use std::ops::Range;
 use std::time::Duration;
 
-use controls_core::machines::{Owner, SupervisorMachine, SupervisorSettings};
+use controls_core::machines::{Candidate, Owner, SupervisorMachine, SupervisorSettings};
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::{Instant, StopReason};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
@@ -25,7 +25,11 @@ struct Fixture {
 
 impl Fixture {
     fn new() -> (Self, Region<'static, System>) {
-        let mut machine = SupervisorMachine::new(0, &SupervisorSettings::default());
+        Self::with(&SupervisorSettings::default())
+    }
+
+    fn with(settings: &SupervisorSettings) -> (Self, Region<'static, System>) {
+        let mut machine = SupervisorMachine::new(0, settings);
         machine.start().unwrap();
         let names = (0..CHILDREN).map(|n| n.to_string()).collect();
         (Self { machine, names }, Region::new(ALLOCATOR))
@@ -34,8 +38,8 @@ impl Fixture {
     fn attach(&mut self, children: Range<usize>) {
         let rules = Rules::new(Role::Child);
         for n in children {
-            let name = self.names[n].as_str().into();
-            self.machine.attach(name, &rules, 0, NOW).unwrap();
+            let child = Candidate::new(&self.names[n], &rules, 0).revision(1);
+            self.machine.attach(child, NOW).unwrap();
             self.drain();
         }
     }
@@ -44,7 +48,9 @@ impl Fixture {
         for n in children {
             let target = self.names[n].as_str().into();
             let id = self.machine.detach(&target, Instant::NEVER, NOW).unwrap();
-            self.machine.roster_mut().exited(id, None, false, NOW);
+            self.machine
+                .roster_mut()
+                .exited(id.unwrap(), None, false, NOW);
             self.drain();
         }
     }
@@ -99,10 +105,23 @@ fn a_stop_of_all_keeps_nothing_for_each_child() {
     assert_holds_under(100 * KIB, &heap);
 }
 
+fn children_that_leave_the_line_are_forgotten() {
+    let mut settings = SupervisorSettings::default();
+    settings.start_limit = Some((1, Duration::MAX));
+    let (mut fixture, heap) = Fixture::with(&settings);
+    fixture.attach(0..2);
+    for n in 2..CHILDREN {
+        fixture.attach(n..n + 1);
+        fixture.detach(n..n + 1);
+    }
+    assert_holds_under(8 * KIB, &heap);
+}
+
 #[test]
 fn the_heap_follows_the_number_of_children() {
     detaching_gives_the_memory_back();
     churn_reuses_its_memory(0);
     churn_reuses_its_memory(64);
+    children_that_leave_the_line_are_forgotten();
     a_stop_of_all_keeps_nothing_for_each_child();
 }

@@ -304,3 +304,30 @@ fn a_shutdown_beside_the_startup_and_a_report_ends_for_every_waiter() {
         reader.await.unwrap();
     });
 }
+
+#[test]
+fn racing_reconciles_and_a_stop_all_return_and_namesakes_never_overlap() {
+    explore(async || {
+        let (supervisor, runs) = (started(Frozen), Runs::default());
+        let calls = [1, 2].map(|revision| {
+            let (supervisor, runs) = (supervisor.clone(), runs.clone());
+            let run = move |cx| {
+                let run = runs.begin();
+                async move {
+                    let _run = run;
+                    serve(cx).await
+                }
+            };
+            spawn(async move {
+                supervisor
+                    .reconcile([Child::new("a", run).revision(revision)], NEVER)
+                    .await
+            })
+        });
+        assert!(supervisor.stop(NEVER).await.is_clean());
+        assert_eq!(runs.live(), 0);
+        for call in calls {
+            assert!(matches!(call.await.unwrap(), Ok(_) | Err(Error::Stopped)));
+        }
+    });
+}

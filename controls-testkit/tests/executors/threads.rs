@@ -115,3 +115,38 @@ fn threads_that_race_a_stop_leave_no_child_behind() {
         }
     });
 }
+
+#[test]
+fn reconciles_from_several_threads_settle_on_one_whole_set() {
+    on_each_executor(2, async |runtime| {
+        let sup = started(&runtime);
+        let set = |thread: u64| {
+            (0..600)
+                .map(move |n| Child::new((n + 100 * thread).to_string(), serve).revision(thread))
+        };
+        thread::scope(|scope| {
+            for thread in 0..3 {
+                let reconcile = {
+                    let sup = &sup;
+                    move |_| {
+                        block_on(sup.reconcile(set(thread), AMPLE))
+                            .unwrap()
+                            .is_clean()
+                    }
+                };
+                scope.spawn(move || assert!((0..5).all(reconcile)));
+            }
+        });
+        let last = sup
+            .health()
+            .iter()
+            .map(|child| child.name.parse::<u64>().unwrap() / 100)
+            .min()
+            .unwrap();
+        let again = sup.reconcile(set(last), AMPLE).await.unwrap();
+        assert_eq!(
+            again.to_string(),
+            "0 added, 0 removed, 0 replaced, 600 unchanged"
+        );
+    });
+}
