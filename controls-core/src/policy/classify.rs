@@ -13,6 +13,8 @@ pub enum Ending {
     Permanent,
     /// It panicked.
     Panicked,
+    /// It returned a permanent error, and then one of its subtasks panicked.
+    PermanentThenPanicked,
 }
 
 /// What had been asked of a run when it ended.
@@ -67,7 +69,7 @@ pub fn classify(rules: &Rules, ending: Ending, asked: Asked) -> Verdict {
         },
         (Ending::Returned | Ending::ValidError, _) => Verdict::Finished,
         (_, Asked::Cancelled) => Verdict::StopError,
-        (Ending::Permanent, _) => Verdict::Terminal,
+        (Ending::Permanent | Ending::PermanentThenPanicked, _) => Verdict::Terminal,
         (Ending::Panicked, _) if rules.panic_is_fatal() => Verdict::Terminal,
         (Ending::Error | Ending::Panicked, _) => Verdict::Failure,
     }

@@ -1,5 +1,7 @@
 //! Turns what a run returned, and the panics of its subtasks, into the end that the machine hears of.
 
+use std::sync::atomic::Ordering;
+
 use super::life::Turn;
 use crate::driver::catch::{catch, discard};
 use crate::driver::log;
@@ -9,17 +11,27 @@ use crate::values::{BoxError, Panic, RunResult};
 
 impl Turn<'_> {
     #[inline]
-    pub(super) fn judge(&mut self, result: Result<RunResult, Panic>) -> RunEnd {
-        let asked = match self.cell.cancel() {
+    fn asked(&self) -> Asked {
+        match self.cell.cancel() {
             Some(_) => Asked::Cancelled,
             None if self.cell.node.is_draining() => Asked::Draining,
             None => Asked::Nothing,
-        };
+        }
+    }
+
+    /// The end of a run that is over with no result of its own.
+    pub(super) fn ok_end(&self) -> RunEnd {
+        RunEnd::returned(Ok(()), |_| false).when(self.asked())
+    }
+
+    /// Sets the end. Inlined, this copies it about and makes a restart measurably slower.
+    #[inline(never)]
+    pub(super) fn judge(&mut self, result: Result<RunResult, Panic>) {
+        let asked = self.asked();
         // Judging an error calls its `source`, and may drop it.
         let end = result
             .and_then(|result| catch(|| RunEnd::returned(result, |error| self.is_valid(error))));
-        end.unwrap_or_else(|panic| RunEnd::panicked(self.first_panic(panic)))
-            .when(asked)
+        self.end = Some(end.unwrap_or_else(RunEnd::panicked).when(asked));
     }
 
     #[inline]
@@ -40,7 +52,7 @@ impl Turn<'_> {
 
     /// A subtask that panicked on another thread during the run's last poll is the likelier cause.
     #[cold]
-    fn first_panic(&self, of_run: Panic) -> Panic {
+    pub(super) fn first_panic(&self, of_run: Panic) -> Panic {
         let Some(of_subtask) = self.cell.take_subtask_panic() else {
             return of_run;
         };
@@ -50,6 +62,13 @@ impl Turn<'_> {
 
     #[inline]
     pub(super) fn heed_subtask_panic(&mut self) {
+        if self.cell.has_subtask_panic.load(Ordering::Acquire) {
+            self.end_in_subtask_panic();
+        }
+    }
+
+    #[cold]
+    fn end_in_subtask_panic(&mut self) {
         match self.cell.take_subtask_panic() {
             None => {}
             Some(panic) if self.cell.scope().0.is_late_hook() => self.cell.cleanup_failed(panic),
@@ -63,7 +82,7 @@ impl Turn<'_> {
     /// Makes `panic` the run's end, even if the run has returned.
     #[cold]
     pub(super) fn add_panic(&mut self, panic: Panic) {
-        let mut end = self.end.take().unwrap_or_else(|| self.judge(Ok(Ok(()))));
+        let mut end = self.end.take().unwrap_or_else(|| self.ok_end());
         if let Some(error) = end.add_panic(panic) {
             _ = catch(|| log::displaced_error(&self.cell.name, &error));
             discard(error);

@@ -7,7 +7,7 @@ use super::life::{OnOk, Run, Stage, Turn};
 use crate::driver::catch::catch;
 use crate::driver::log;
 use crate::policy::{ReadyOn, Role};
-use crate::values::{Panic, RunResult};
+use crate::values::RunResult;
 
 impl Turn<'_> {
     /// Ready once no scope is open and all its links have ended.
@@ -58,10 +58,8 @@ impl Turn<'_> {
         // This is read first, so that even a zero budget lets the run and the hook see their cancel.
         let order = self.cell.order();
         self.heed_subtask_panic();
-        match self.progress.run {
-            Run::SetUp | Run::Over => {}
-            _ if self.progress.on_ok == OnOk::NextJob => self.poll_jobs(cx),
-            _ => self.poll_run(cx),
+        if !matches!(self.progress.run, Run::SetUp | Run::Over) {
+            self.poll_run(cx);
         }
         // What a setup left in the background is awaited, and not dropped.
         if self.progress.run == Run::SetUp && order.cancel.is_some() && !self.cell.has_links() {
@@ -102,61 +100,56 @@ impl Turn<'_> {
     }
 
     #[inline]
-    pub(super) fn owe_hooks(&mut self) {
-        self.progress.hook_owed = self
-            .progress
-            .extras
-            .as_ref()
-            .is_some_and(|extras| !extras.on_stop.is_empty());
+    fn poll_run(&mut self, cx: &mut task::Context<'_>) {
+        let is_first_poll = self.progress.run == Run::Due;
+        if is_first_poll {
+            self.progress.hook_owed = self
+                .progress
+                .extras
+                .as_ref()
+                .is_some_and(|extras| !extras.on_stop.is_empty());
+        }
+        if self.progress.on_ok != OnOk::NextJob || self.has_job(cx) {
+            self.poll_body(cx);
+        }
+        let goes_on = matches!(self.progress.run, Run::UnderWay | Run::BetweenJobs);
+        if is_first_poll && goes_on && self.progress.role == Role::Service {
+            self.became_ready(ReadyOn::Run);
+        }
     }
 
-    /// Polls the closure's future, after calling the closure if `afresh`.
+    /// Polls the closure's future, after calling the closure if there is none.
     #[inline]
-    pub(super) fn poll_body(
-        &mut self,
-        afresh: bool,
-        cx: &mut task::Context<'_>,
-    ) -> Result<Poll<RunResult>, Panic> {
-        catch(|| {
-            if afresh {
+    fn poll_body(&mut self, cx: &mut task::Context<'_>) {
+        let is_new = std::mem::replace(&mut self.progress.run, Run::UnderWay) != Run::UnderWay;
+        let polled = catch(|| {
+            if is_new {
                 let context = self.context();
                 self.body.as_mut().start_run(context);
             }
             self.body.as_mut().poll_run(cx)
-        })
-    }
-
-    #[inline]
-    fn poll_run(&mut self, cx: &mut task::Context<'_>) {
-        let is_first_poll = std::mem::replace(&mut self.progress.run, Run::UnderWay) == Run::Due;
-        if is_first_poll {
-            self.owe_hooks();
-        }
-        match self.poll_body(is_first_poll, cx) {
+        });
+        let result = match polled {
+            Ok(Poll::Pending) => return,
             Ok(Poll::Ready(Ok(()))) if self.progress.on_ok == OnOk::IsSetUp => {
                 self.drop_run();
                 self.progress.run = Run::SetUp;
-                self.became_ready(ReadyOn::Setup);
+                return self.became_ready(ReadyOn::Setup);
             }
-            Ok(Poll::Ready(result)) => self.finish_run(Ok(result)),
-            Err(panic) => self.finish_run(Err(panic)),
-            Ok(Poll::Pending) if is_first_poll && self.progress.role == Role::Service => {
-                self.became_ready(ReadyOn::Run);
-            }
-            Ok(Poll::Pending) => {}
+            Ok(Poll::Ready(result)) => Ok(result),
+            Err(panic) => Err(self.first_panic(panic)),
+        };
+        self.judge(result);
+        match self.progress.on_ok {
+            OnOk::NextJob => self.finish_job(cx),
+            _ => self.drop_run(),
         }
     }
 
-    pub(super) fn became_ready(&self, sign: ReadyOn) {
+    fn became_ready(&self, sign: ReadyOn) {
         self.cell
             .node
             .report(|roster, now| roster.became_ready(self.cell.id, sign, now));
-    }
-
-    #[inline]
-    pub(super) fn finish_run(&mut self, result: Result<RunResult, Panic>) {
-        self.end = Some(self.judge(result));
-        self.drop_run();
     }
 
     #[inline]

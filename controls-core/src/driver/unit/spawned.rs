@@ -148,11 +148,7 @@ impl Cell {
         task.into_iter().for_each(Waker::wake);
     }
 
-    #[inline]
     pub(super) fn take_subtask_panic(&self) -> Option<Panic> {
-        if !self.has_subtask_panic.load(Ordering::Acquire) {
-            return None;
-        }
         let mut watchers = self.watchers.lock();
         self.has_subtask_panic.store(false, Ordering::Release);
         Some(*watchers.others.as_mut()?.subtask_panic.take()?)

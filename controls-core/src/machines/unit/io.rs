@@ -15,8 +15,6 @@ pub struct RunEnd {
     pub(super) ending: Ending,
     pub(super) error: Option<BoxError>,
     pub(super) asked: Option<Asked>,
-    /// An ending that is permanent stays so when a panic is added.
-    pub(super) panicked: bool,
 }
 
 impl RunEnd {
@@ -33,7 +31,6 @@ impl RunEnd {
             ending,
             error,
             asked: None,
-            panicked: false,
         }
     }
 
@@ -43,19 +40,22 @@ impl RunEnd {
             ending: Ending::Panicked,
             error: Some(panic.into()),
             asked: None,
-            panicked: true,
         }
+    }
+
+    /// How the run ended.
+    pub fn ending(&self) -> Ending {
+        self.ending
     }
 
     /// Something that belongs to the run panicked before this end was reported. The first panic
     /// becomes the run's error, and the error that gives way to it is returned.
     pub fn add_panic(&mut self, panic: Panic) -> Option<BoxError> {
-        if std::mem::replace(&mut self.panicked, true) {
-            return Some(panic.into());
-        }
-        if self.ending != Ending::Permanent {
-            self.ending = Ending::Panicked;
-        }
+        self.ending = match self.ending {
+            Ending::Panicked | Ending::PermanentThenPanicked => return Some(panic.into()),
+            Ending::Permanent => Ending::PermanentThenPanicked,
+            Ending::Returned | Ending::ValidError | Ending::Error => Ending::Panicked,
+        };
         self.error.replace(panic.into())
     }
 

@@ -90,7 +90,7 @@ impl Unit {
 
     #[inline]
     pub(in crate::machines) fn run_ended<P>(&mut self, end: RunEnd, step: &mut Step<'_, P>) {
-        let panicked = end.panicked;
+        let panicked = matches!(end.ending, Ending::Panicked | Ending::PermanentThenPanicked);
         self.panics = self.panics.saturating_add(panicked.into());
         self.credit_good_run(step.now);
         let asked = end.asked.unwrap_or(match self.cancel {
