@@ -38,6 +38,7 @@ pub(crate) struct Settings {
     pub(crate) start_timeout: Duration,
     pub(crate) stop_on_failure: bool,
     pub(crate) by_dependencies: bool,
+    pub(crate) start_limit: Option<(u32, Duration)>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,10 @@ pub(crate) enum Call {
     Add(Box<Unit>),
     Start,
     Detach(Target, Wait),
+    Replace(Box<Unit>, Wait),
+    Reconcile(Vec<Unit>, Wait),
+    RetryNow(Target),
+    RetryAllNow,
     /// A controller takes no budget.
     Stop(Wait),
     StopWhen(Duration),
@@ -105,11 +110,16 @@ pub(crate) enum Ending {
 pub(crate) enum Trait {
     Once,
     Setup,
+    /// Each of its runs is a job of that period.
+    Every(Duration),
+    /// Each run spawns a subtask that lasts so long.
+    Spawns(Duration),
     Policy(Policy),
     Hook(Duration),
     StopTimeout(Duration),
     ReadyAfter(Duration),
     DetachWhenDone,
+    Revision(u64),
     RecoverPanics,
     DependsOn(&'static str),
     BoundTo(&'static str),
@@ -147,6 +157,10 @@ impl Unit {
     /// `index` counts from 0.
     pub(crate) fn run(&self, index: usize) -> Run {
         self.runs[index % self.runs.len()]
+    }
+
+    pub(crate) fn revision(&self) -> u64 {
+        find!(self, Revision(revision) => *revision).unwrap_or_default()
     }
 
     pub(crate) fn members(&self) -> &[Unit] {

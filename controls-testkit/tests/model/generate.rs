@@ -60,6 +60,14 @@ impl Draw {
         if self.one_in(4) { NEVER } else { self.finite() }
     }
 
+    fn period(&mut self) -> Duration {
+        if self.one_in(5) {
+            self.any()
+        } else {
+            self.span()
+        }
+    }
+
     fn name(&mut self) -> &'static str {
         if self.one_in(30) {
             ""
@@ -76,6 +84,8 @@ impl Draw {
             start_timeout: if self.one_in(5) { self.span() } else { NEVER },
             stop_on_failure: self.one_in(5),
             by_dependencies: self.racing() && self.one_in(2),
+            start_limit: (kind == Kind::Supervisor && self.one_in(3))
+                .then(|| (self.rng.u32(1..4), self.period())),
         }
     }
 
@@ -88,7 +98,7 @@ impl Draw {
 
     fn call(&mut self, kind: Kind) -> Call {
         let supervisor = kind == Kind::Supervisor;
-        match self.rng.u8(..40) {
+        match self.rng.u8(..if supervisor { 56 } else { 40 }) {
             0 => Call::Start,
             1 | 2 => Call::Stop(self.wait()),
             3 if self.one_in(2) => Call::DropHandle,
@@ -106,8 +116,36 @@ impl Draw {
             25 if supervisor => Call::ReadFailures,
             25 => Call::StopWhen(self.finite()),
             26..=32 if self.racing() => Call::Yield(self.rng.u8(1..4)),
+            40..=44 => {
+                let name = self.name();
+                Call::Replace(self.wish(name).into(), self.wait())
+            }
+            45..=49 => Call::Reconcile(self.wanted_set(), self.wait()),
+            50 => Call::RetryNow(Target::Name(self.name())),
+            51 => Call::RetryNow(Target::Id(self.rng.usize(..=self.tags))),
+            52 => Call::RetryAllNow,
             _ => Call::Pass(self.span()),
         }
+    }
+
+    fn wish(&mut self, name: &'static str) -> Unit {
+        let mut unit = self.unit(Kind::Supervisor, name, &[], 0);
+        // It could come and go between two calls, with no run to tell the test its id.
+        if find!(unit, Nests(..)) {
+            unit.traits
+                .retain(|found| !matches!(found, Trait::DetachWhenDone));
+        }
+        unit
+    }
+
+    fn wanted_set(&mut self) -> Vec<Unit> {
+        let mut names = NAMES.to_vec();
+        self.rng.shuffle(&mut names);
+        names.truncate(self.rng.usize(..=NAMES.len()));
+        if self.one_in(6) {
+            names.push(self.name());
+        }
+        names.into_iter().map(|name| self.wish(name)).collect()
     }
 
     fn members(&mut self, kind: Kind, depth: u8) -> Vec<Unit> {
@@ -177,8 +215,15 @@ impl Draw {
                 traits.push(Trait::Once);
             } else if service && self.one_in(5) {
                 traits.push(Trait::Setup);
+            } else if self.racing() && self.one_in(6) {
+                traits.push(Trait::Every(self.span()));
             } else if self.one_in(4) {
                 traits.push(Trait::ReadyAfter(self.any()));
+            }
+            // The model does not know that a stop waits for the subtasks of a `setup` service.
+            let plain = matches!(traits[..], [] | [Trait::Once | Trait::ReadyAfter(_)]);
+            if (plain || self.racing()) && self.one_in(4) {
+                traits.push(Trait::Spawns(self.any()));
             }
             if once == self.one_in(4) {
                 traits.push(Trait::Policy(self.policy()));
@@ -196,6 +241,9 @@ impl Draw {
         if !service && self.one_in(4) {
             traits.push(Trait::DetachWhenDone);
         }
+        if !service && self.one_in(2) {
+            traits.push(Trait::Revision(self.rng.u64(1..3)));
+        }
         for &other in earlier {
             if service && self.one_in(3) {
                 let bound = self.racing() && !self.one_in(3);
@@ -206,9 +254,15 @@ impl Draw {
                 });
             }
         }
-        let runs = (0..self.rng.usize(1..4))
+        let mut runs: Vec<_> = (0..self.rng.usize(1..4))
             .map(|_| self.run(service))
             .collect();
+        // Dropping a subtask takes another poll, which races the end of a zero budget.
+        if !self.racing() && traits.iter().any(|found| matches!(found, Trait::Spawns(_))) {
+            for run in runs.iter_mut().filter(|run| run.winds_down.is_zero()) {
+                run.winds_down = self.span();
+            }
+        }
         Unit {
             tag,
             name,

@@ -1,15 +1,16 @@
 //! What must hold of any journal, however the calls raced.
 
-use crate::case::{Ending, NEVER, Tag, Trait, Unit, find};
+use crate::case::{Ending, NEVER, Settings, Tag, Trait, Unit, find};
 use crate::journal::{Entry, Fact::*};
 use crate::search::{Verdict, ensure};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) fn check(units: &[Unit], journal: &[Entry]) -> Verdict {
+pub(crate) fn check(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
+    overruled_wishes_never_run(units, journal)?;
     failures_are_delivered_once_and_in_order(units, journal)?;
     nothing_outlives_its_stop(units, journal)?;
     every_caller_gets_the_same_report(journal)?;
-    among_siblings(units, journal)
+    among_siblings(settings, units, journal)
 }
 
 fn every_caller_gets_the_same_report(journal: &[Entry]) -> Verdict {
@@ -21,12 +22,45 @@ fn every_caller_gets_the_same_report(journal: &[Entry]) -> Verdict {
     Ok(())
 }
 
-fn among_siblings(units: &[Unit], journal: &[Entry]) -> Verdict {
+fn among_siblings(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
+    starts_keep_their_limit(settings, units, journal)?;
     runs_do_not_overlap(units, journal)?;
     units.iter().try_for_each(|unit| {
         hooks_run_once_a_stop(unit, journal)?;
-        among_siblings(unit.members(), journal)
+        find!(unit, Nests(settings, members) => among_siblings(settings, members, journal))
+            .unwrap_or(Ok(()))
     })
+}
+
+fn overruled_wishes_never_run(units: &[Unit], journal: &[Entry]) -> Verdict {
+    let noted = |fact| journal.iter().any(|entry| entry.1 == fact);
+    for unit in units.iter().filter(|unit| noted(Overruled(unit.tag))) {
+        let ran = unit
+            .family()
+            .iter()
+            .any(|member| noted(RunBegan(member.tag)));
+        ensure!(!ran, "{} ran, though a later call overruled it", unit.tag);
+    }
+    Ok(())
+}
+
+fn starts_keep_their_limit(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
+    let Some((limit, period)) = settings.start_limit else {
+        return Ok(());
+    };
+    // The journal has a periodic unit's jobs, most of which are not starts.
+    let units: Vec<_> = units.iter().filter(|unit| !find!(unit, Every(_))).collect();
+    let starts: Vec<_> = journal
+        .iter()
+        .filter(|entry| units.iter().any(|unit| entry.1 == RunBegan(unit.tag)))
+        .collect();
+    for crowd in starts.windows(limit as usize + 1) {
+        ensure!(
+            crowd[limit as usize].0 - crowd[0].0 >= period,
+            "too many starts in {period:?}: {crowd:?}"
+        );
+    }
+    Ok(())
 }
 
 /// Neither with a run or hook of the same name, nor with one of a service bound to it.
@@ -46,7 +80,14 @@ fn runs_do_not_overlap(units: &[Unit], journal: &[Entry]) -> Verdict {
             _ => false,
         };
         if let Some(unit) = units.iter().find(|unit| *fact == RunBegan(unit.tag)) {
-            for other in units.iter().filter(|other| busy.with(other)) {
+            // The jobs of a periodic unit are parts of one run, whose subtasks and dependants stay.
+            let next_job = find!(unit, Every(_))
+                && !busy.runs.contains(&unit.tag)
+                && !busy.hooks.contains(&unit.tag);
+            let rivals = units
+                .iter()
+                .filter(|other| !next_job || other.name == unit.name && other.tag != unit.tag);
+            for other in rivals.filter(|other| busy.with(other)) {
                 let bound = other
                     .traits
                     .iter()
@@ -85,7 +126,11 @@ fn hooks_run_once_a_stop(unit: &Unit, journal: &[Entry]) -> Verdict {
             forced &= !hooked || journal.contains(&(*at, RestartAsked(tag)));
             (owed, cancelled, hooked) = (true, false, false);
         } else if *fact == HookBegan(tag) {
-            ensure!(owed, "at {at:?}, {tag} got a hook with no run before it");
+            // A periodic unit that is cancelled as its run begins has run, though no job has.
+            ensure!(
+                owed || find!(unit, Every(_)),
+                "at {at:?}, {tag} got a hook with no run before it"
+            );
             (owed, hooked) = (false, true);
         }
         cancelled |= *fact == RunCancelled(tag);
@@ -145,9 +190,9 @@ fn nothing_outlives_its_stop(units: &[Unit], journal: &[Entry]) -> Verdict {
             busy.follow(fact);
             match fact {
                 Due(tag, by) if *tag == root => due = due.min(*by.max(at)),
-                DetachReturned(tag, _) if *tag == root => gone = true,
-                StopReturned(_) => gone = true,
+                _ if fact.says_gone(root) => gone = true,
                 RunBegan(tag) | RunDropped(tag) | HookBegan(tag) | HookDropped(tag)
+                | SubtaskDropped(tag)
                     if family.iter().any(|member| member.tag == *tag) =>
                 {
                     ensure!(
@@ -164,13 +209,9 @@ fn nothing_outlives_its_stop(units: &[Unit], journal: &[Entry]) -> Verdict {
         }
         ensure!(!busy.with(unit), "{root} never ended");
         for member in family.iter().filter(|member| !find!(member, Nests(..))) {
-            let returned = |entry: &&Entry| {
-                matches!(entry.1, StopReturned(_))
-                    || matches!(entry.1, DetachReturned(tag, _) if tag == root)
-            };
             let released = journal
                 .iter()
-                .take_while(|entry| !returned(entry))
+                .take_while(|entry| !entry.1.says_gone(root))
                 .any(|entry| entry.1 == Released(member.tag));
             ensure!(released, "the closure of {} outlived its stop", member.tag);
         }
@@ -178,28 +219,32 @@ fn nothing_outlives_its_stop(units: &[Unit], journal: &[Entry]) -> Verdict {
     Ok(())
 }
 
-/// The runs and hooks that are alive.
+/// The runs, hooks and subtasks that are alive.
 #[derive(Default)]
 struct Busy {
     runs: BTreeSet<Tag>,
     hooks: BTreeSet<Tag>,
+    subtasks: BTreeMap<Tag, usize>,
 }
 
 impl Busy {
     fn follow(&mut self, fact: &crate::journal::Fact) {
         match fact {
-            RunBegan(tag) => self.runs.insert(*tag),
-            RunDropped(tag) => self.runs.remove(tag),
-            HookBegan(tag) => self.hooks.insert(*tag),
-            HookDropped(tag) => self.hooks.remove(tag),
-            _ => false,
-        };
+            RunBegan(tag) => _ = self.runs.insert(*tag),
+            RunDropped(tag) => _ = self.runs.remove(tag),
+            HookBegan(tag) => _ = self.hooks.insert(*tag),
+            HookDropped(tag) => _ = self.hooks.remove(tag),
+            SubtaskSpawned(tag) => *self.subtasks.entry(*tag).or_default() += 1,
+            SubtaskDropped(tag) => *self.subtasks.entry(*tag).or_default() -= 1,
+            _ => {}
+        }
     }
 
     /// Whether the unit, or any beneath it, has one.
     fn with(&self, unit: &Unit) -> bool {
         self.runs.contains(&unit.tag)
             || self.hooks.contains(&unit.tag)
+            || self.subtasks.get(&unit.tag).is_some_and(|alive| *alive > 0)
             || unit.members().iter().any(|member| self.with(member))
     }
 }

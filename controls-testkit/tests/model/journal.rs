@@ -2,6 +2,7 @@
 
 use crate::case::{Ending, Tag};
 use controls_core::{Instant, Runtime};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,6 +14,8 @@ pub(crate) enum Fact {
     RunReturned(Tag, Ending),
     RunCancelled(Tag),
     RunDropped(Tag),
+    SubtaskSpawned(Tag),
+    SubtaskDropped(Tag),
     HookBegan(Tag),
     HookDropped(Tag),
     /// The unit's closure was dropped.
@@ -27,8 +30,48 @@ pub(crate) enum Fact {
     Due(Tag, Duration),
     /// Whether the unit stopped in time.
     DetachReturned(Tag, bool),
+    /// A `replace` that had nothing to stop.
+    Attached(Tag),
+    /// With the units whose stops it had to wait for.
+    Reconciled(Changes, BTreeSet<Tag>),
+    /// A replacement was still waiting when a later call overruled it.
+    Overruled(Tag),
     /// The units that did not stop in time.
     StopReturned(Vec<Tag>),
+}
+
+impl Fact {
+    /// Whether it is the return of a call that waits for the end of `unit`.
+    pub(crate) fn says_gone(&self, unit: Tag) -> bool {
+        match self {
+            Self::StopReturned(_) => true,
+            Self::DetachReturned(tag, _) => *tag == unit,
+            Self::Reconciled(_, left) => left.contains(&unit),
+            _ => false,
+        }
+    }
+}
+
+/// The result of a `reconcile`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Changes {
+    pub(crate) added: Vec<String>,
+    pub(crate) removed: Vec<String>,
+    pub(crate) replaced: Vec<String>,
+    pub(crate) unchanged: Vec<String>,
+    /// The units that did not stop in time.
+    pub(crate) late: Vec<Tag>,
+}
+
+impl Changes {
+    pub(crate) fn sorted(mut self) -> Self {
+        self.added.sort();
+        self.removed.sort();
+        self.replaced.sort();
+        self.unchanged.sort();
+        self.late.sort_unstable();
+        self
+    }
 }
 
 pub(crate) type Entry = (Duration, Fact);

@@ -66,17 +66,18 @@ fn play(case: &Case) -> Verdict {
             continue;
         };
         if let Some(model) = &mut model {
-            model.call(call, &reply)?;
             // The gap keeps two calls from setting timers that are due together.
             let gap = Call::Pass(Duration::from_millis(1));
             real.call(&gap)?;
+            model.take_ties_from(&real.view(), &real.journal.entries());
+            model.call(call, &reply)?;
             model.call(&gap, &Reply::Done)?;
             model.compare(&real.view(), &real.journal.entries())?;
         }
     }
     let journal = real.journal.clone();
     real.finish()
-        .and_then(|accepted| invariants::check(&accepted, &journal.entries()))
+        .and_then(|accepted| invariants::check(&case.settings, &accepted, &journal.entries()))
         .map_err(|fault| format!("{fault}\n{journal}"))
 }
 
@@ -87,6 +88,14 @@ fn smaller(case: &Case) -> impl Iterator<Item = Case> + use<> {
         Call::Add(unit) => lesser_units(unit)
             .into_iter()
             .map(|unit| Call::Add(unit.into()))
+            .collect(),
+        Call::Replace(unit, wait) => lesser_units(unit)
+            .into_iter()
+            .map(|unit| Call::Replace(unit.into(), *wait))
+            .collect(),
+        Call::Reconcile(units, wait) => lesser_lists(units, lesser_units)
+            .into_iter()
+            .map(|units| Call::Reconcile(units, *wait))
             .collect(),
         _ => Vec::new(),
     });

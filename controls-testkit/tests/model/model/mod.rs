@@ -1,6 +1,9 @@
 //! Predicts each call's result and everything that follows it. It shares no logic with the library.
 
+mod compare;
+mod fleet;
 mod owner;
+mod turns;
 mod unit;
 
 use crate::case::{Call, Kind, NEVER, Settings, Tag, Target, Trait, Unit, Wait, find};
@@ -8,7 +11,9 @@ use crate::journal::{Entry, Fact};
 use crate::real::{Reply, View};
 use crate::search::{Verdict, ensure};
 use controls_core::{ChildState, State};
+use fleet::Reconciling;
 use std::time::Duration;
+use turns::Ties;
 use unit::{Life, World};
 
 /// The errors that a call may return, by name: any of them will do. None means that it succeeds.
@@ -22,11 +27,23 @@ fn refusals<const N: usize>(rules: [(bool, &'static str); N]) -> Refusals {
         .collect()
 }
 
+/// What makes a unit invalid in any owner.
+fn flaws(unit: &Unit) -> Refusals {
+    refusals([
+        (unit.name.is_empty(), "EmptyName"),
+        (find!(unit, Once) && find!(unit, Policy(_)), "RestartOnOnce"),
+    ])
+}
+
 pub(crate) struct Model {
     settings: Settings,
     state: State,
     world: World,
     lives: Vec<Life>,
+    reconciling: Vec<Reconciling>,
+    /// When each run began, under a limit on starts.
+    starts: Vec<Duration>,
+    ties: Ties,
     /// How many callers await the stop.
     waiters: usize,
     /// The children that a supervisor's stop found alive, and the units that a stop aborted.
@@ -49,6 +66,7 @@ impl Model {
             now: Duration::ZERO,
             services,
             draining: false,
+            limited: settings.start_limit.is_some(),
             panicked: false,
             default_budget: settings.shutdown_timeout,
             facts: Vec::new(),
@@ -58,6 +76,9 @@ impl Model {
             state: State::New,
             world,
             lives: Vec::new(),
+            reconciling: Vec::new(),
+            starts: Vec::new(),
+            ties: Ties::default(),
             waiters: services.into(),
             reported: Vec::new(),
             late: Vec::new(),
@@ -71,11 +92,23 @@ impl Model {
     }
 
     pub(crate) fn call(&mut self, call: &Call, reply: &Reply) -> Verdict {
-        let mut refusals = Refusals::new();
+        let (mut refusals, mut retried) = (Refusals::new(), false);
         match call {
             Call::Add(unit) => refusals = self.add(unit),
             Call::Start => refusals = self.start(),
             Call::Detach(target, wait) => refusals = self.detach(*target, *wait),
+            Call::Replace(unit, wait) => refusals = self.replace(unit, *wait),
+            Call::Reconcile(units, wait) => refusals = self.reconcile(units, *wait),
+            Call::RetryNow(_) if self.world.draining => refusals = vec!["Stopped"],
+            Call::RetryNow(target) => match self.find(*target) {
+                Ok(index) => retried = self.lives[index].retry_now(&mut self.world),
+                Err(unknown) => refusals = unknown,
+            },
+            Call::RetryAllNow => {
+                for life in &mut self.lives {
+                    life.retry_now(&mut self.world);
+                }
+            }
             Call::Restart(name) => refusals = self.restart(name),
             Call::Stop(wait) => {
                 self.waiters += usize::from(wait.awaited && !self.world.services);
@@ -97,6 +130,10 @@ impl Model {
                     .any(|name| format!("{error:?}").starts_with(name));
                 ensure!(expected, "{call:?} gave {error:?}, expected {refusals:?}");
             }
+            Reply::Retried(answer) => ensure!(
+                refusals.is_empty() && *answer == retried,
+                "{call:?} gave {answer}, expected {retried} or {refusals:?}"
+            ),
             Reply::AskedBy(tag) => {
                 let running = self
                     .lives
@@ -108,8 +145,12 @@ impl Model {
                 let facts = &self.world.facts;
                 let expected =
                     failures(&facts[self.read_up_to.replace(facts.len()).unwrap_or(facts.len())..]);
+                // Failures of one instant may come in any order.
+                let time_of =
+                    |tag: &Tag| expected.iter().find(|one| one.1 == *tag).map(|one| one.0);
+                let times = expected.iter().take(16).map(|one| Some(one.0));
                 ensure!(
-                    expected.iter().take(16).eq(queued),
+                    times.eq(queued.iter().map(time_of)),
                     "failures() gave {queued:?}, expected {expected:?}"
                 );
             }
@@ -126,34 +167,14 @@ impl Model {
         Ok(())
     }
 
-    pub(crate) fn compare(&self, view: &View, journal: &[Entry]) -> Verdict {
-        let (expected, actual) = (predictable(&self.world.facts), predictable(journal));
-        // The two sides round a service's share of the time differently.
-        let same =
-            |(a, b): (&Entry, &Entry)| a.1 == b.1 && a.0.abs_diff(b.0) < Duration::from_nanos(100);
-        let agreed = expected
-            .iter()
-            .zip(&actual)
-            .take_while(|pair| same(*pair))
-            .count();
-        let (expected, actual) = (expected.get(agreed), actual.get(agreed));
-        let now = self.world.now;
-        ensure!(
-            expected.or(actual).is_none(),
-            "by {now:?}\n  expected {expected:?}\n  actual   {actual:?}\n{journal:?}"
-        );
-        ensure!(
-            self.view() == *view,
-            "at {now:?}\n  expected {:?}\n  actual   {view:?}",
-            self.view()
-        );
-        Ok(())
-    }
-
     fn view(&self) -> View {
         View {
             state: self.state,
-            units: self.lives.iter().map(Life::view).collect(),
+            units: self
+                .lives
+                .iter()
+                .map(|life| life.view(self.world.now))
+                .collect(),
         }
     }
 
@@ -164,25 +185,30 @@ impl Model {
     fn add(&mut self, unit: &Unit) -> Refusals {
         let unknown =
             |found: &Trait| matches!(found, Trait::DependsOn(name) if self.named(name).is_none());
-        let refusals = refusals([
+        let mut refusals = refusals([
             (self.world.draining, "Stopped"),
             (
                 self.world.services && self.state == State::Running,
                 "AlreadyStarted",
             ),
-            (unit.name.is_empty(), "EmptyName"),
             (self.named(unit.name).is_some(), "NameInUse"),
-            (find!(unit, Once) && find!(unit, Policy(_)), "RestartOnOnce"),
             (unit.traits.iter().any(unknown), "UnknownDependency"),
         ]);
+        refusals.extend(flaws(unit));
         if refusals.is_empty() {
-            let mut life = Life::new(unit.clone());
-            if self.state == State::Running {
-                life.launch(&mut self.world);
-            }
-            self.lives.push(life);
+            self.attach(unit.clone());
         }
         refusals
+    }
+
+    fn attach(&mut self, unit: Unit) {
+        let mut life = Life::new(unit, self.world.now);
+        if self.state == State::Running {
+            life.ask_to_run(&mut self.world);
+        }
+        self.lives.push(life);
+        self.lives
+            .sort_by_key(|life| (life.attached_at, self.ties.place_of(life.unit.tag)));
     }
 
     fn start(&mut self) -> Refusals {
@@ -190,15 +216,16 @@ impl Model {
             self.state = State::Running;
             self.start_by = self.world.after(self.settings.start_timeout);
             if !self.world.services {
-                self.lives
-                    .iter_mut()
-                    .for_each(|life| life.launch(&mut self.world));
+                for (place, life) in self.lives.iter_mut().enumerate() {
+                    life.ask_to_run(&mut self.world);
+                    life.in_line = life.in_line.map(|(since, _)| (since, place));
+                }
             }
         }
         refusals([(self.world.draining, "Stopped")])
     }
 
-    fn detach(&mut self, target: Target, wait: Wait) -> Refusals {
+    fn find(&self, target: Target) -> Result<usize, Refusals> {
         let (index, unknown) = match target {
             Target::Name(name) => (self.named(name), "UnknownName"),
             Target::Id(tag) => (
@@ -206,13 +233,18 @@ impl Model {
                 "UnknownId",
             ),
         };
-        let Some(index) = index else {
-            return vec![unknown];
+        index.ok_or(vec![unknown])
+    }
+
+    fn detach(&mut self, target: Target, wait: Wait) -> Refusals {
+        let life = match self.find(target) {
+            Ok(index) => &mut self.lives[index],
+            Err(unknown) => return unknown,
         };
-        let life = &mut self.lives[index];
-        life.aborted &= !life.ended();
-        life.stop(self.world.after(wait.budget), &mut self.world);
-        life.detached = true;
+        if matches!(target, Target::Name(_)) {
+            life.successor = None;
+        }
+        life.detach(wait.budget, &mut self.world);
         life.waiters += usize::from(wait.awaited);
         Refusals::new()
     }
@@ -238,35 +270,15 @@ impl Model {
     }
 }
 
-fn failures(facts: &[Entry]) -> Vec<Tag> {
+fn failures(facts: &[Entry]) -> Vec<(Duration, Tag)> {
     facts
         .iter()
         .filter_map(|entry| {
             if let Fact::Delivered(tag) = entry.1 {
-                Some(tag)
+                Some((entry.0, tag))
             } else {
                 None
             }
         })
         .collect()
-}
-
-/// The facts that the model predicts, grouped so that the order within one instant does not matter.
-fn predictable(facts: &[Entry]) -> Vec<Entry> {
-    use Fact::*;
-    let kept = |entry: &&Entry| {
-        !matches!(
-            entry.1,
-            RunReturned(..)
-                | RunCancelled(_)
-                | Released(_)
-                | RestartAsked(_)
-                | SeenFailed(_)
-                | Received(_)
-                | Due(..)
-        )
-    };
-    let mut facts: Vec<_> = facts.iter().filter(kept).cloned().collect();
-    facts.sort_by(|a, b| a.1.cmp(&b.1));
-    facts
 }

@@ -16,7 +16,12 @@ impl Model {
             }
             let now = self.world.now;
             let units = self.lives.iter().map(|life| life.next_event(now));
-            let events = units.chain([self.trigger, self.start_by, self.turns_begin]);
+            let events = units.chain([
+                self.trigger,
+                self.start_by,
+                self.turns_begin,
+                self.next_turn(),
+            ]);
             self.world.now = events.filter(|at| *at > now).fold(end, Duration::min);
         }
     }
@@ -33,7 +38,7 @@ impl Model {
             } else {
                 self.supervise()
             }
-            if before == (self.view(), self.world.facts.len(), self.turn) {
+            if before == (self.view(), self.world.facts.len(), self.turn) && !self.grant_turn() {
                 return;
             }
         }
@@ -42,6 +47,7 @@ impl Model {
     pub(super) fn shut_down(&mut self, budget: Option<Duration>) {
         if !self.world.services {
             for life in &mut self.lives {
+                life.successor = None;
                 let deadline = budget.map_or(life.own_deadline(&self.world), |budget| {
                     self.world.after(budget)
                 });
@@ -66,7 +72,8 @@ impl Model {
     }
 
     fn supervise(&mut self) {
-        self.lives.retain(|life| {
+        let mut successors = Vec::new();
+        self.lives.retain_mut(|life| {
             if !life.ended() {
                 return true;
             }
@@ -80,8 +87,14 @@ impl Model {
             }
             (0..life.waiters)
                 .for_each(|_| self.world.note(Fact::DetachReturned(tag, !life.aborted)));
+            self.reconciling
+                .iter_mut()
+                .for_each(|call| call.saw_end(life));
+            successors.extend(life.successor.take());
             !life.detached && !find!(life.unit, DetachWhenDone)
         });
+        successors.into_iter().for_each(|unit| self.attach(unit));
+        self.finish_reconciling();
         if self.world.draining && self.lives.iter().all(|life| life.ended()) {
             self.finish();
         }

@@ -11,6 +11,7 @@ pub(super) struct World {
     pub(super) now: Duration,
     pub(super) services: bool,
     pub(super) draining: bool,
+    pub(super) limited: bool,
     pub(super) panicked: bool,
     pub(super) default_budget: Duration,
     pub(super) facts: Vec<Entry>,
@@ -34,14 +35,20 @@ pub(super) struct Life {
     pub(super) ready_at: Duration,
     pub(super) aborted: bool,
     pub(super) detached: bool,
+    pub(super) attached_at: Duration,
+    /// The replacement that waits for its end.
+    pub(super) successor: Option<Unit>,
+    /// Since when it has waited for a turn to start, and its place among those of that instant.
+    pub(super) in_line: Option<(Duration, usize)>,
     /// How many callers await its detach.
     pub(super) waiters: usize,
     /// It has ended for good, and is shown so even while its hook runs.
     over: bool,
     hook_owed: bool,
-    runs: u32,
+    pub(super) runs: u32,
     panics: u32,
     in_a_row: u32,
+    failures_in_a_row: u32,
     restarted_at: Vec<Duration>,
     /// When each thing under way ends by itself.
     run: Option<Duration>,
@@ -51,7 +58,7 @@ pub(super) struct Life {
 }
 
 impl Life {
-    pub(super) fn new(unit: Unit) -> Self {
+    pub(super) fn new(unit: Unit, attached_at: Duration) -> Self {
         Self {
             unit,
             state: Pending,
@@ -59,12 +66,16 @@ impl Life {
             ready_at: NEVER,
             aborted: false,
             detached: false,
+            attached_at,
+            successor: None,
+            in_line: None,
             waiters: 0,
             over: false,
             hook_owed: false,
             runs: 0,
             panics: 0,
             in_a_row: 0,
+            failures_in_a_row: 0,
             restarted_at: Vec::new(),
             run: None,
             hook: None,
@@ -73,7 +84,7 @@ impl Life {
         }
     }
 
-    pub(super) fn view(&self) -> UnitView {
+    pub(super) fn view(&self, now: Duration) -> UnitView {
         let state = if self.over && self.state == Stopping {
             self.then
         } else {
@@ -84,12 +95,17 @@ impl Life {
             state,
             restarts: self.runs.saturating_sub(1),
             panics: self.panics,
-            next_retry: self.retry,
+            next_retry: self.retry.filter(|at| *at > now),
+            in_trouble: state == Failed || state == Backoff && self.failures_in_a_row >= 2,
         }
     }
 
     pub(super) fn ended(&self) -> bool {
         matches!(self.state, Stopped | Failed)
+    }
+
+    pub(super) fn leaving(&self) -> bool {
+        self.detached || self.over && find!(self.unit, DetachWhenDone)
     }
 
     pub(super) fn ready(&self, now: Duration) -> bool {
@@ -104,6 +120,26 @@ impl Life {
             .fold(self.deadline, Duration::min)
     }
 
+    pub(super) fn ask_to_run(&mut self, world: &mut World) {
+        if !world.limited {
+            return self.launch(world);
+        }
+        self.in_line.get_or_insert((world.now, 0));
+        self.retry = None;
+        if self.state != Backoff {
+            (self.state, self.aborted) = (Pending, false);
+        }
+    }
+
+    /// Whether it ended a backoff.
+    pub(super) fn retry_now(&mut self, world: &mut World) -> bool {
+        let backs_off = self.retry.is_some();
+        if backs_off {
+            self.ask_to_run(world);
+        }
+        backs_off
+    }
+
     pub(super) fn launch(&mut self, world: &mut World) {
         world.note(Fact::RunBegan(self.unit.tag));
         self.run = Some(world.after(self.unit.run(self.runs as usize).lasts));
@@ -111,6 +147,7 @@ impl Life {
             find!(self.unit, ReadyAfter(delay) => *delay).or(find!(self.unit, Setup => NEVER));
         self.ready_at = world.after(delay.unwrap_or_default());
         self.runs += 1;
+        self.in_line = None;
         (self.state, self.retry, self.hook_owed, self.aborted) = (Running, None, true, false);
     }
 
@@ -118,7 +155,7 @@ impl Life {
     pub(super) fn tick(&mut self, world: &mut World) {
         let (now, tag) = (world.now, self.unit.tag);
         if !world.draining && self.retry.is_some_and(|at| at <= now) {
-            self.launch(world);
+            self.ask_to_run(world);
         }
         if let Some(at) = self.run.take_if(|at| self.deadline.min(*at) <= now) {
             self.aborted |= at > now;
@@ -137,7 +174,7 @@ impl Life {
                 Running if world.draining => {
                     self.state = if world.services { Pending } else { Stopped }
                 }
-                Running => self.launch(world),
+                Running => self.ask_to_run(world),
                 _ => {}
             }
         }
@@ -147,7 +184,7 @@ impl Life {
     fn reset_if_stable(&mut self, now: Duration) {
         let up_for = now.saturating_sub(self.ready_at);
         if find!(self.unit, Policy(policy) => up_for >= policy.reset_after) == Some(true) {
-            self.in_a_row = 0;
+            (self.in_a_row, self.failures_in_a_row) = (0, 0);
         }
     }
 
@@ -155,6 +192,11 @@ impl Life {
         self.reset_if_stable(world.now);
         let ending = self.unit.run(self.runs as usize - 1).ending;
         self.panics += u32::from(ending == Ending::Panic);
+        self.failures_in_a_row = match ending {
+            Ending::Ok if !world.services => 0,
+            Ending::Ok if find!(self.unit, Setup) => self.failures_in_a_row,
+            _ => self.failures_in_a_row + 1,
+        };
         let always = find!(self.unit, Policy(policy) => policy.always) == Some(true);
         match ending {
             Ending::Ok if find!(self.unit, Setup) => self.ready_at = world.now,
@@ -215,13 +257,19 @@ impl Life {
 
     pub(super) fn restart(&mut self, world: &mut World) {
         match self.state {
-            Backoff => self.launch(world),
+            Backoff => self.ask_to_run(world),
             Running => {
                 self.stop(self.own_deadline(world), world);
                 self.then = Running;
             }
             _ => {}
         }
+    }
+
+    pub(super) fn detach(&mut self, budget: Duration, world: &mut World) {
+        self.aborted &= !self.ended();
+        self.stop(world.after(budget), world);
+        self.detached = true;
     }
 
     pub(super) fn stop(&mut self, deadline: Duration, world: &mut World) {
@@ -239,6 +287,6 @@ impl Life {
             world.note(Fact::HookBegan(self.unit.tag));
             self.hook = Some(world.after(takes));
         }
-        (self.state, self.retry) = (Stopping, None);
+        (self.state, self.retry, self.in_line) = (Stopping, None, None);
     }
 }

@@ -1,5 +1,7 @@
 //! Makes a case's calls on the library.
 
+mod fleet;
+mod tags;
 mod units;
 mod view;
 
@@ -9,10 +11,11 @@ use crate::search::ensure;
 use controls_core::*;
 use controls_testkit::Sim;
 use futures::FutureExt;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
+use tags::Tags;
 use units::{Owner, Workshop, either};
-use view::Tags;
 pub(crate) use view::{Reply, UnitView, View};
 
 pub(crate) struct Real {
@@ -20,10 +23,12 @@ pub(crate) struct Real {
     settings: Settings,
     shop: Workshop,
     owner: Option<Owner>,
-    monitor: Monitor,
+    monitor: Arc<Monitor>,
     failures: Option<Failures>,
     tags: Tags,
     accepted: Vec<Unit>,
+    /// The children that a call has told to leave.
+    leaving: BTreeSet<Tag>,
     unbounded_stop: bool,
     sim: Sim,
 }
@@ -35,13 +40,15 @@ impl Real {
         let shop = Workshop {
             runtime: sim.runtime(),
             journal: journal.clone(),
+            tags: tags.clone(),
             contexts: Arc::default(),
         };
         let (inbox, known) = (journal.clone(), tags.clone());
         let owner = shop.owner(&case.settings, move |failure| {
             inbox.note(Fact::Delivered(known.of(failure.id)))
         });
-        let monitor = either!(&owner, owner => owner.monitor());
+        let monitor = Arc::new(either!(&owner, owner => owner.monitor()));
+        tags.watch(&monitor);
         let real = Self {
             journal,
             settings: case.settings,
@@ -51,6 +58,7 @@ impl Real {
             failures: None,
             tags,
             accepted: Vec::new(),
+            leaving: BTreeSet::new(),
             unbounded_stop: false,
             sim,
         };
@@ -77,6 +85,7 @@ impl Real {
     pub(crate) fn call(&mut self, call: &Call) -> Result<Option<Reply>, String> {
         let before = self.monitor.state();
         let reply = self.make(call);
+        self.tags.learn();
         if before == State::Running
             && reply.is_some()
             && matches!(
@@ -88,6 +97,7 @@ impl Real {
                 self.monitor.state() != State::Running,
                 "still running after {call:?}"
             );
+            self.overrule(|_| true);
             if self.settings.kind == Kind::Controller {
                 self.all_due(self.settings.drain_delay + self.settings.shutdown_timeout);
             }
@@ -103,15 +113,21 @@ impl Real {
     fn make(&mut self, call: &Call) -> Option<Reply> {
         let result = match call {
             Call::Add(unit) => self.shop.add(self.owner.as_ref()?, unit).map(|()| {
-                let id = self
-                    .status(unit.name)
-                    .expect("an accepted unit has a status")
-                    .id;
-                self.tags.insert(id, unit.tag);
+                self.tags.expect(unit);
                 self.accepted.push((**unit).clone());
             }),
             Call::Start => either!(self.owner.as_ref()?, owner => owner.start()),
             Call::Detach(target, wait) => self.detach(*target, *wait)?,
+            Call::Replace(unit, wait) => self.replace(unit, *wait)?,
+            Call::Reconcile(units, wait) => self.reconcile(units, *wait)?,
+            Call::RetryNow(target) => {
+                let retried = self.supervisor()?.retry_now(self.target(*target)?);
+                return Some(retried.map_or_else(Reply::Refused, Reply::Retried));
+            }
+            Call::RetryAllNow => {
+                self.supervisor()?.retry_all_now();
+                Ok(())
+            }
             Call::Restart(name) => {
                 either!(self.owner.as_ref()?, owner => owner.restart(name)).map(|()| {
                     let id = self.status(name).expect("a restarted unit has a status").id;
@@ -177,19 +193,28 @@ impl Real {
         }
     }
 
-    fn detach(&self, target: case::Target, wait: Wait) -> Option<Result<(), Error>> {
+    fn target(&self, target: case::Target) -> Option<Target> {
+        match target {
+            case::Target::Name(name) => Some(name.into()),
+            case::Target::Id(tag) => self.tags.id(tag).map(Target::from),
+        }
+    }
+
+    fn tag_named(&self, name: &str) -> Option<Tag> {
+        self.status(name).map(|status| self.tags.of(status.id))
+    }
+
+    fn detach(&mut self, target: case::Target, wait: Wait) -> Option<Result<(), Error>> {
         let supervisor = self.supervisor()?;
         let present = self.view().units;
-        let (tag, detach) = match target {
-            case::Target::Name(name) => (
-                self.status(name).map(|status| self.tags.of(status.id)),
-                supervisor.detach(name, wait.budget),
-            ),
-            case::Target::Id(tag) => (
-                Some(tag),
-                supervisor.detach(self.tags.id(tag)?, wait.budget),
-            ),
+        let tag = match target {
+            case::Target::Name(name) => {
+                self.overrule(|other| other == name);
+                self.tag_named(name)
+            }
+            case::Target::Id(tag) => Some(tag),
         };
+        let detach = supervisor.detach(self.target(target)?, wait.budget);
         let Some(tag) = tag.filter(|tag| present.iter().any(|unit| unit.tag == *tag)) else {
             return Some(
                 detach
@@ -197,6 +222,7 @@ impl Real {
                     .expect("an unknown child is refused at once"),
             );
         };
+        self.leaving.insert(tag);
         self.due(tag, wait.budget);
         if wait.awaited {
             self.note_when(detach.map(move |result| Fact::DetachReturned(tag, result.is_ok())));

@@ -1,5 +1,6 @@
 //! Turns a unit's description into a real one that writes to the journal.
 
+use super::tags::Tags;
 use crate::case::{Ending, Kind, Policy, Settings, Tag, Trait, Unit, find};
 use crate::journal::{Fact, Journal};
 use controls_core::*;
@@ -30,6 +31,7 @@ pub(super) use either;
 pub(super) struct Workshop {
     pub(super) runtime: Runtime,
     pub(super) journal: Journal,
+    pub(super) tags: Tags,
     /// The context of each unit's latest run.
     pub(super) contexts: Arc<Mutex<BTreeMap<Tag, Context>>>,
 }
@@ -41,7 +43,10 @@ macro_rules! build {
         let mut built = match find!(unit, Nests(settings, _) => settings) {
             Some(settings) => either!(shop.nested(settings, unit), owner => $type::of(unit.name, owner)),
             None if find!(unit, Once) => $type::once(unit.name, shop.body(unit)),
-            None => $plain(unit.name, shop.body(unit)),
+            None => match find!(unit, Every(period) => *period) {
+                Some(period) => $type::every(unit.name, period, shop.body(unit)),
+                None => $plain(unit.name, shop.body(unit)),
+            },
         };
         for found in &unit.traits {
             built = match *found {
@@ -68,7 +73,11 @@ impl Workshop {
             futures_lite::future::yield_now()
         };
         if settings.kind == Kind::Supervisor {
-            let builder = Supervisor::builder(runtime).shutdown_timeout(settings.shutdown_timeout);
+            let mut builder =
+                Supervisor::builder(runtime).shutdown_timeout(settings.shutdown_timeout);
+            if let Some((starts, period)) = settings.start_limit {
+                builder = builder.start_limit(starts, period);
+            }
             return Owner::Supervisor(builder.on_failure(deliver).build());
         }
         let mut builder = Controller::builder(runtime)
@@ -84,16 +93,18 @@ impl Workshop {
         Owner::Controller(builder.on_failure(deliver).build())
     }
 
+    pub(super) fn child(&self, unit: &Unit) -> Child {
+        let child = build!(Child, self, unit, Child::new).revision(unit.revision());
+        if find!(unit, DetachWhenDone) {
+            child.detach_when_done()
+        } else {
+            child
+        }
+    }
+
     pub(super) fn add(&self, owner: &Owner, unit: &Unit) -> Result<(), Error> {
         match owner {
-            Owner::Supervisor(supervisor) => {
-                let child = build!(Child, self, unit, Child::new);
-                supervisor.attach(if find!(unit, DetachWhenDone) {
-                    child.detach_when_done()
-                } else {
-                    child
-                })
-            }
+            Owner::Supervisor(supervisor) => supervisor.attach(self.child(unit)),
             Owner::Controller(controller) => {
                 let plain = |name, body| {
                     if find!(unit, Setup) {
@@ -136,10 +147,19 @@ impl Workshop {
             let _ = &captured;
             let run = unit.run(runs);
             runs += 1;
+            shop.tags.learn();
             let journal = shop.journal.clone();
             journal.note(Fact::RunBegan(tag));
             let alive = journal.note_on_drop(Fact::RunDropped(tag));
             shop.contexts.lock().unwrap().insert(tag, cx.clone());
+            if let Some(lasts) = find!(unit, Spawns(lasts) => *lasts) {
+                journal.note(Fact::SubtaskSpawned(tag));
+                let (alive, own) = (journal.note_on_drop(Fact::SubtaskDropped(tag)), cx.clone());
+                drop(cx.spawn(async move {
+                    let _alive = alive;
+                    pause(&own, lasts).await;
+                }));
+            }
             let ready_after = find!(unit, ReadyAfter(delay) => *delay);
             async move {
                 let _alive = alive;

@@ -5,8 +5,6 @@ use crate::case::{Tag, Unit};
 use crate::journal::Fact;
 use crate::search::{Verdict, ensure};
 use controls_core::*;
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// What a call returned at once.
@@ -18,6 +16,8 @@ pub(crate) enum Reply {
     AskedBy(Tag),
     Failures(Vec<Tag>),
     Ready(bool),
+    /// Whether it ended a backoff.
+    Retried(bool),
 }
 
 /// What the owner says of itself.
@@ -33,36 +33,9 @@ pub(crate) struct UnitView {
     pub(crate) state: ChildState,
     pub(crate) restarts: u32,
     pub(crate) panics: u32,
+    /// `None` once it is due: the unit then waits only for its turn.
     pub(crate) next_retry: Option<Duration>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Tags(Arc<Mutex<BTreeMap<UnitId, Tag>>>);
-
-impl Tags {
-    pub(super) fn insert(&self, id: UnitId, tag: Tag) {
-        self.0.lock().unwrap().insert(id, tag);
-    }
-
-    pub(super) fn of(&self, id: UnitId) -> Tag {
-        self.0.lock().unwrap()[&id]
-    }
-
-    pub(super) fn id(&self, tag: Tag) -> Option<UnitId> {
-        self.0
-            .lock()
-            .unwrap()
-            .iter()
-            .find(|entry| *entry.1 == tag)
-            .map(|entry| *entry.0)
-    }
-
-    pub(super) fn late(&self, stops: &[UnitStop]) -> Vec<Tag> {
-        let late = stops.iter().filter(|stop| stop.kind != StopKind::Clean);
-        let mut tags: Vec<_> = late.map(|stop| self.of(stop.id)).collect();
-        tags.sort_unstable();
-        tags
-    }
+    pub(crate) in_trouble: bool,
 }
 
 impl Real {
@@ -72,7 +45,11 @@ impl Real {
             state: status.state,
             restarts: status.restarts,
             panics: status.panics,
-            next_retry: status.next_retry.map(|at| at - Instant::ORIGIN),
+            next_retry: status
+                .next_retry
+                .map(|at| at - Instant::ORIGIN)
+                .filter(|at| *at > self.sim.elapsed()),
+            in_trouble: status.in_trouble,
         };
         let tree = self.monitor.tree();
         View {
@@ -95,6 +72,21 @@ impl Real {
                     "{count} units are counted as {state}, and {listed} listed"
                 );
             }
+        }
+        if let Some(supervisor) = self.supervisor() {
+            let listed: Vec<_> = supervisor
+                .troubled()
+                .map(|status| self.tags.of(status.id))
+                .collect();
+            let units = self.view().units.into_iter();
+            let marked: Vec<_> = units
+                .filter(|unit| unit.in_trouble)
+                .map(|unit| unit.tag)
+                .collect();
+            ensure!(
+                listed == marked,
+                "troubled() gave {listed:?}, but {marked:?} are in trouble"
+            );
         }
         for unit in self
             .view()

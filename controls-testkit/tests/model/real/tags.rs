@@ -1,0 +1,70 @@
+//! Finds out which of a case's units each of the library's ids stands for.
+
+use crate::case::{Tag, Unit};
+use controls_core::{Monitor, StopKind, UnitId, UnitStop};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
+
+#[derive(Clone, Default)]
+pub(super) struct Tags(Arc<Mutex<Book>>);
+
+#[derive(Default)]
+struct Book {
+    monitor: Weak<Monitor>,
+    known: BTreeMap<UnitId, Tag>,
+    /// The unit that is next to appear under each name. A replacement has no id while it waits.
+    expected: BTreeMap<&'static str, Tag>,
+}
+
+impl Tags {
+    pub(super) fn watch(&self, monitor: &Arc<Monitor>) {
+        self.0.lock().unwrap().monitor = Arc::downgrade(monitor);
+    }
+
+    pub(super) fn expect(&self, unit: &Unit) {
+        self.0.lock().unwrap().expected.insert(unit.name, unit.tag);
+    }
+
+    /// Gives up on the units expected under some names, and returns them.
+    pub(super) fn give_up(&self, names: impl Fn(&str) -> bool) -> Vec<Tag> {
+        let mut tags = Vec::new();
+        self.0.lock().unwrap().expected.retain(|name, tag| {
+            tags.extend(names(name).then_some(*tag));
+            !names(name)
+        });
+        tags
+    }
+
+    /// Looks for new ids. A unit may be gone by the next call, so each run does this too.
+    pub(super) fn learn(&self) {
+        let book = &mut *self.0.lock().unwrap();
+        let Some(monitor) = book.monitor.upgrade() else {
+            return;
+        };
+        for status in &monitor.tree().branches()[0].units {
+            book.known.entry(status.id).or_insert_with(|| {
+                let tag = book.expected.remove(status.name.as_str());
+                tag.unwrap_or_else(|| panic!("nobody wants {status:?}"))
+            });
+        }
+    }
+
+    pub(super) fn of(&self, id: UnitId) -> Tag {
+        self.0.lock().unwrap().known[&id]
+    }
+
+    pub(super) fn id(&self, tag: Tag) -> Option<UnitId> {
+        let known = &self.0.lock().unwrap().known;
+        known
+            .iter()
+            .find(|entry| *entry.1 == tag)
+            .map(|entry| *entry.0)
+    }
+
+    pub(super) fn late(&self, stops: &[UnitStop]) -> Vec<Tag> {
+        let late = stops.iter().filter(|stop| stop.kind != StopKind::Clean);
+        let mut tags: Vec<_> = late.map(|stop| self.of(stop.id)).collect();
+        tags.sort_unstable();
+        tags
+    }
+}
