@@ -2,6 +2,7 @@
 
 mod coverage;
 mod environment;
+mod fleets;
 mod planted;
 mod replays;
 
