@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use controls_tokio::{Child, RestartPolicy, Supervisor};
 use tokio::sync::Notify;
 
-use crate::harness::{Bar, Entrant, Role, Row, Suite, Unit};
+use crate::harness::{Bar, Entrant, Flavour, Role, Row, Suite, Unit, runtime};
 
 const METHOD: &str = "A cost is for each child of the set, from making the children until all that \
     had to start are running. `reconcile-wait` is the longest that another thread's `child(name)` \
@@ -45,6 +45,7 @@ pub fn suite() -> Suite {
     Suite {
         name: "reconcile",
         method: METHOD,
+        flavours: Flavour::ALL,
         rows: vec![
             row("reconcile-none", half, ours(|size| change(size, |_| false))),
             row(
@@ -69,7 +70,7 @@ struct Fleet {
 
 impl Fleet {
     fn new(size: usize) -> Self {
-        let supervisor = Supervisor::new(controls_tokio::runtime());
+        let supervisor = Supervisor::new(runtime());
         supervisor.start().unwrap();
         Self {
             supervisor,

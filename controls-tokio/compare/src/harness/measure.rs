@@ -3,25 +3,12 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use tokio::runtime::Builder;
 use wait_timeout::ChildExt;
 
-use super::options::Flavour;
 use super::{Case, Entrant, Failure, Result};
 
 pub fn in_process(case: &Case, entrant: &Entrant) -> Result<f64> {
-    let runtime = match case.flavour {
-        Flavour::TwoWorkers => Builder::new_multi_thread()
-            .worker_threads(2)
-            .enable_all()
-            .build(),
-        Flavour::CurrentThread => Builder::new_current_thread().enable_all().build(),
-    }?;
-    // Spawned, since the blocked main thread would be a third thread beside the two workers.
-    let cost = runtime.block_on(runtime.spawn((entrant.measure)(case.size)));
-    // Teardown is not measured, so it must not use up the time limit.
-    std::mem::forget(runtime);
-    Ok(cost?)
+    case.flavour.run((entrant.measure)(case.size))
 }
 
 /// Measures in a fresh process, so that no entrant inherits another's heap or tasks.

@@ -1,6 +1,7 @@
 //! Runs any suite: selects its cases, measures each in processes of its own, and reports.
 
 mod bar;
+mod flavour;
 mod measure;
 mod options;
 mod plan;
@@ -9,6 +10,7 @@ mod suite;
 mod table;
 
 pub use bar::Bar;
+pub use flavour::{Flavour, runtime};
 pub use options::Options;
 pub use suite::{Entrant, Role, Row, Suite, Unit};
 

@@ -3,7 +3,9 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum, value_parser};
+use clap::{Parser, value_parser};
+
+use super::Flavour;
 
 /// Measures controls beside its peers and bare tokio. Lists take commas; the default is all.
 #[derive(Parser)]
@@ -20,12 +22,8 @@ pub struct Options {
     /// Sizes to run in place of each row's own
     #[arg(long, value_delimiter = ',')]
     pub size: Vec<NonZeroUsize>,
-    /// Kinds of tokio runtime to run on
-    #[arg(
-        long,
-        value_delimiter = ',',
-        default_value = "two-workers,current-thread"
-    )]
+    /// Runtimes to run on, of those that a suite allows
+    #[arg(long, value_delimiter = ',')]
     pub flavour: Vec<Flavour>,
     /// Measurements to take of each entrant; a bar is judged only on 5 or more
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(1..))]
@@ -41,21 +39,5 @@ pub struct Options {
 impl Options {
     pub fn time_limit(&self) -> Duration {
         Duration::from_secs(self.time_limit.into())
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Flavour {
-    TwoWorkers,
-    #[value(alias = "current_thread")]
-    CurrentThread,
-}
-
-impl Flavour {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::TwoWorkers => "two-workers",
-            Self::CurrentThread => "current-thread",
-        }
     }
 }

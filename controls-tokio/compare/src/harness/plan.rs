@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::options::Flavour;
-use super::{Entrant, Options, Result, Row, Suite};
+use super::{Entrant, Flavour, Options, Result, Row, Suite};
 
 /// A row at one size on one flavour: the scope within which entrants are compared.
 pub struct Case<'a> {
@@ -48,7 +47,10 @@ pub fn select<'a>(suites: &'a [Suite], options: &Options) -> Result<Vec<Case<'a>
             &asked_sizes
         };
         for &size in sizes {
-            cases.extend(options.flavour.iter().map(|&flavour| Case {
+            let is_asked = |flavour: &&Flavour| {
+                options.flavour.is_empty() || options.flavour.contains(flavour)
+            };
+            cases.extend(suite.flavours.iter().filter(is_asked).map(|&flavour| Case {
                 suite,
                 row,
                 size,

@@ -2,13 +2,14 @@
 
 use std::pin::Pin;
 
-use super::Bar;
+use super::{Bar, Flavour};
 
 /// Rows that share a table.
 pub struct Suite {
     pub name: &'static str,
     /// Printed above the table.
     pub method: &'static str,
+    pub flavours: &'static [Flavour],
     pub rows: Vec<Row>,
 }
 

@@ -6,7 +6,7 @@ mod kameo;
 mod ractor;
 mod workload;
 
-use crate::harness::{Bar, Entrant, Role, Row, Suite, Unit};
+use crate::harness::{Bar, Entrant, Flavour, Role, Row, Suite, Unit};
 use workload::{Commands, RoundTrip, Workload, measure};
 
 const METHOD: &str = "The size is the number of machines, each with one sending task. A machine \
@@ -19,6 +19,7 @@ pub fn suite() -> Suite {
     Suite {
         name: "machines",
         method: METHOD,
+        flavours: Flavour::TOKIO,
         rows: vec![
             row::<Commands>("commands", &[1, 1_000], Unit::Rate),
             row::<RoundTrip>("round-trip", &[1], Unit::Time),
