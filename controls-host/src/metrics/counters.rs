@@ -7,14 +7,16 @@ use super::labels::Labels;
 
 const RESTARTS: &str = "controls_restarts_total";
 const PANICS: &str = "controls_panics_total";
+const JOB_FAILURES: &str = "controls_job_failures_total";
 const TERMINAL_FAILURES: &str = "controls_terminal_failures_total";
 const DROPPED_REPORTS: &str = "controls_dropped_reports_total";
 const STOP_DURATION: &str = "controls_stop_duration_seconds";
 
-const COUNTERS: [(&str, &str); 4] = [
+const COUNTERS: [(&str, &str); 5] = [
     (RESTARTS, "Runs after a unit's first."),
     (PANICS, "Runs that panicked."),
-    (TERMINAL_FAILURES, "Units that failed with no restart left."),
+    (JOB_FAILURES, "Periodic jobs that failed without ending their run."),
+(TERMINAL_FAILURES, "Units that failed with no restart left."),
     (DROPPED_REPORTS, "Failure reports that met a full queue."),
 ];
 
@@ -41,7 +43,8 @@ pub(super) fn count(event: &Event, labels: impl FnOnce() -> Labels) {
         EventKind::Started { attempt: 2.., .. } => RESTARTS,
         EventKind::RunFailed { panicked: true, .. }
         | EventKind::StopError { panicked: true, .. } => PANICS,
-        EventKind::Failed { .. } => TERMINAL_FAILURES,
+        EventKind::JobFailed { .. } => JOB_FAILURES,
+EventKind::Failed { .. } => TERMINAL_FAILURES,
         EventKind::ReportDropped => DROPPED_REPORTS,
         EventKind::Stopped {
             kind,

@@ -131,3 +131,15 @@ fn an_owner_that_is_dropped_unstarted_leaves_no_task() {
         assert_eq!(sim.live_tasks(), 0);
     });
 }
+
+#[test]
+fn failed_jobs_are_counted() {
+    with_exporter(|sim, exporter| {
+        let pool = Supervisor::new(sim.runtime());
+        Metrics::new(&pool).install();
+        pool.attach(Child::every("job", 10 * SECOND, fail)).unwrap();
+        pool.start().unwrap();
+        sim.advance(25 * SECOND);
+        exporter.assert_shows(r#"job_failures_total{service="",role="child"}"#, 3.0);
+    });
+}
