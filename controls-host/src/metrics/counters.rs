@@ -15,8 +15,11 @@ const STOP_DURATION: &str = "controls_stop_duration_seconds";
 const COUNTERS: [(&str, &str); 5] = [
     (RESTARTS, "Runs after a unit's first."),
     (PANICS, "Runs that panicked."),
-    (JOB_FAILURES, "Periodic jobs that failed without ending their run."),
-(TERMINAL_FAILURES, "Units that failed with no restart left."),
+    (
+        JOB_FAILURES,
+        "Periodic jobs that failed without ending their run.",
+    ),
+    (TERMINAL_FAILURES, "Units that failed with no restart left."),
     (DROPPED_REPORTS, "Failure reports that met a full queue."),
 ];
 
@@ -44,7 +47,7 @@ pub(super) fn count(event: &Event, labels: impl FnOnce() -> Labels) {
         EventKind::RunFailed { panicked: true, .. }
         | EventKind::StopError { panicked: true, .. } => PANICS,
         EventKind::JobFailed { .. } => JOB_FAILURES,
-EventKind::Failed { .. } => TERMINAL_FAILURES,
+        EventKind::Failed { .. } => TERMINAL_FAILURES,
         EventKind::ReportDropped => DROPPED_REPORTS,
         EventKind::Stopped {
             kind,
