@@ -3,6 +3,7 @@
 mod harness;
 mod machines;
 mod reconcile;
+mod supervision;
 
 use std::process::ExitCode;
 
@@ -11,7 +12,7 @@ use clap::Parser;
 fn main() -> ExitCode {
     match harness::run(
         &harness::Options::parse(),
-        vec![machines::suite(), reconcile::suite()],
+        vec![supervision::suite(), machines::suite(), reconcile::suite()],
     ) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -14,6 +14,8 @@ pub enum Bar {
         /// With `None`, `over_peer` always applies.
         or_within_bare: Option<f64>,
     },
+    /// Two leads over the best peer, each the least that it may cost as a multiple of our cost.
+    MustAndAim { must: f64, aim: f64 },
 }
 
 impl Bar {
@@ -22,6 +24,19 @@ impl Bar {
         let (allowed, test) = match self {
             Self::None => return Some(String::new()),
             Self::Under(limit) => (limit, format!("under {} ms", limit / 1e6)),
+            Self::MustAndAim { must, aim } => {
+                let [must, aim] = [must, aim].map(|lead| {
+                    Some(format!(
+                        "{lead}×: {}",
+                        if ours <= peer? / lead {
+                            "met"
+                        } else {
+                            "**missed**"
+                        }
+                    ))
+                });
+                return Some(format!("must {}, aim {}", must?, aim?));
+            }
             Self::Lead {
                 over_peer,
                 or_within_bare: Some(within),

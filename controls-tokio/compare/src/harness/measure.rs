@@ -1,11 +1,10 @@
 //! Takes one measurement.
 
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
-use super::{Case, Entrant, Failure, Result};
+use super::{Case, Entrant, Failure, Options, Result};
 
 pub fn in_process(case: &Case, entrant: &Entrant) -> Result<f64> {
     case.flavour.run((entrant.measure)(case.size))
@@ -15,8 +14,9 @@ pub fn in_process(case: &Case, entrant: &Entrant) -> Result<f64> {
 pub fn in_child(
     case: &Case,
     entrant: &Entrant,
-    limit: Duration,
+    options: &Options,
 ) -> Result<std::result::Result<f64, Failure>> {
+    let limit = options.time_limit(entrant);
     let mut child = Command::new(std::env::current_exe()?)
         .args(["--in-process", "--suite", case.suite.name])
         .args(["--row", case.row.name, "--entrant", entrant.name])
@@ -26,6 +26,7 @@ pub fn in_child(
             "--flavour",
             case.flavour.name(),
         ])
+        .args(["--name-length", &options.name_length.to_string()])
         .stdout(Stdio::piped())
         .spawn()?;
     let Some(status) = child.wait_timeout(limit)? else {

@@ -11,7 +11,8 @@ mod table;
 
 pub use bar::Bar;
 pub use flavour::{Flavour, runtime};
-pub use options::Options;
+pub use options::{Options, name_length};
+pub use samples::median;
 pub use suite::{Entrant, Role, Row, Suite, Unit};
 
 use plan::Case;
@@ -23,6 +24,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub fn run(options: &Options, suites: Vec<Suite>) -> Result<()> {
     let cases = plan::select(&suites, options)?;
     if options.in_process {
+        options.publish();
         return match cases.as_slice() {
             [case] if case.entrants.len() == 1 => {
                 println!("{}", measure::in_process(case, case.entrants[0])?);
@@ -62,7 +64,7 @@ fn alternate<'a>(case: &Case<'a>, options: &Options) -> Result<Vec<Samples<'a>>>
             if samples.has_failed() {
                 continue;
             }
-            let cost = measure::in_child(case, samples.entrant, options.time_limit())?;
+            let cost = measure::in_child(case, samples.entrant, options)?;
             let shown = cost.map_or_else(Failure::describe, |cost| case.row.unit.show(cost));
             eprint!(" {} {shown};", samples.entrant.name);
             samples.record(cost);

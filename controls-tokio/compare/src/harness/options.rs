@@ -1,11 +1,19 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::{Parser, value_parser};
 
-use super::Flavour;
+use super::{Entrant, Flavour};
+
+static NAME_LENGTH: OnceLock<u16> = OnceLock::new();
+
+/// The bytes in a child's name, in the measurement that this process takes.
+pub fn name_length() -> usize {
+    usize::from(*NAME_LENGTH.get().expect("a measurement is under way"))
+}
 
 /// Measures controls beside its peers and bare tokio. Lists take commas; the default is all.
 #[derive(Parser)]
@@ -28,16 +36,25 @@ pub struct Options {
     /// Measurements to take of each entrant; a bar is judged only on 5 or more
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u16).range(1..))]
     pub runs: u16,
-    /// Seconds that one measurement may take
-    #[arg(long, default_value_t = 60, value_parser = value_parser!(u32).range(1..))]
-    time_limit: u32,
+    /// Seconds that one measurement may take [default: 15 in the supervision suite, else 60]
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    time_limit: Option<u32>,
+    /// Bytes in each child's name, in the supervision suite
+    #[arg(long, default_value_t = 12, value_parser = value_parser!(u16).range(6..))]
+    pub name_length: u16,
     /// Take one measurement in this process, for a profiler, and print its raw cost
     #[arg(long)]
     pub in_process: bool,
 }
 
 impl Options {
-    pub fn time_limit(&self) -> Duration {
-        Duration::from_secs(self.time_limit.into())
+    pub fn time_limit(&self, entrant: &Entrant) -> Duration {
+        let asked = self.time_limit.map(u64::from).map(Duration::from_secs);
+        asked.unwrap_or(entrant.time_limit)
+    }
+
+    /// Lets the measurement that this process takes read its settings.
+    pub(super) fn publish(&self) {
+        NAME_LENGTH.get_or_init(|| self.name_length);
     }
 }

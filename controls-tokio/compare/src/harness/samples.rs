@@ -82,6 +82,10 @@ impl<'a> Samples<'a> {
     }
 }
 
+pub fn median(values: Vec<f64>) -> f64 {
+    Spread::of(values.into_iter()).median
+}
+
 struct Spread {
     low: f64,
     median: f64,

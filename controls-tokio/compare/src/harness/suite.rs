@@ -1,6 +1,7 @@
 //! What a suite declares: its rows, and the entrants in each.
 
 use std::pin::Pin;
+use std::time::Duration;
 
 use super::{Bar, Flavour};
 
@@ -30,14 +31,19 @@ pub enum Unit {
     Time,
     /// Nanoseconds an operation, shown as operations a second.
     Rate,
+    /// Nanoseconds for one operation on the whole size, which may therefore grow with it.
+    TimeForAll,
+    Bytes,
 }
 
 impl Unit {
     pub fn show(self, cost: f64) -> String {
         match self {
-            Self::Time if cost < 1e3 => format!("{cost:.0} ns"),
-            Self::Time if cost < 1e6 => format!("{:.2} µs", cost / 1e3),
-            Self::Time => format!("{:.2} ms", cost / 1e6),
+            Self::Time | Self::TimeForAll if cost < 1e3 => format!("{cost:.0} ns"),
+            Self::Time | Self::TimeForAll if cost < 1e6 => format!("{:.2} µs", cost / 1e3),
+            Self::Time | Self::TimeForAll => format!("{:.2} ms", cost / 1e6),
+            Self::Bytes => format!("{cost:.0} B"),
+            Self::Rate if cost > 1e4 => format!("{:.2} k/s", 1e6 / cost),
             Self::Rate => format!("{:.2} M/s", 1e3 / cost),
         }
     }
@@ -62,6 +68,7 @@ pub struct Entrant {
     /// Its settings, printed under the table.
     pub note: &'static str,
     pub measure: Box<dyn Fn(usize) -> Measurement>,
+    pub time_limit: Duration,
 }
 
 impl Entrant {
@@ -81,6 +88,12 @@ impl Entrant {
             role,
             note,
             measure,
+            time_limit: Duration::from_secs(60),
         }
+    }
+
+    /// Sets how long one measurement may take, unless the command line says.
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
     }
 }
