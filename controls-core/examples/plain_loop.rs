@@ -100,7 +100,7 @@ fn step(machine: &mut impl Owner<Option<Job>>, id: UnitId, slot: &mut Slot, now:
     match slot.next {
         Next::Run => {
             if let Some(result) = (slot.job)(now) {
-                slot.next = roster.run_ended(id, RunEnd::returned(result, |_| false), now);
+                (slot.next, _) = roster.run_ended(id, RunEnd::returned(result, |_| false), now);
             }
         }
         Next::Sleep(_) | Next::Wait => slot.next = roster.next(id, now),

@@ -2,15 +2,22 @@
 
 use tracing::{Level, Span, debug, error, info, info_span, level_enabled, warn};
 
+use crate::machines::Verbosity;
 use crate::machines::reports::{Event, EventKind};
 use crate::values::{BoxError, Name, Panic};
 
 const TARGET: &str = "controls";
 
-/// Whether routine events are worth making. With no subscriber this is one load.
+/// Which events are worth making for the log. This only reads the subscriber's highest level.
 #[inline]
-pub(super) fn wants_routine_events() -> bool {
-    level_enabled!(Level::WARN)
+pub(super) fn verbosity() -> Verbosity {
+    if !level_enabled!(Level::WARN) {
+        Verbosity::Essential
+    } else if level_enabled!(Level::DEBUG) {
+        Verbosity::All
+    } else {
+        Verbosity::Failures
+    }
 }
 
 #[inline]

@@ -4,7 +4,7 @@ use super::reports::{Event, Failure, Reconciled, UnitStop};
 use super::{Order, Pass};
 use crate::values::{BoxError, Error, StopKind, UnitId};
 
-/// Something that a machine needs its driver to do.
+/// Something that a machine needs its driver to do. What is rare is boxed, to keep this small.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Effect<P> {
@@ -28,34 +28,41 @@ pub enum Effect<P> {
     /// The unit never confirmed its abort. Stop waiting for it.
     Abandoned(UnitId),
     /// Tell the owner of a terminal failure.
-    Failed(Failure),
+    Failed(Box<Failure>),
     /// A reconcile has been given up, or has been applied and its stops have ended.
     Reconciled(Box<(Pass, Result<Reconciled, Error>)>),
     /// Log or publish this.
-    Event(Event),
+    Event(Box<Event>),
     /// Drop this where a user's destructor may safely run.
     Discard(Leftover),
 }
 
+/// Which events a machine emits. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    /// Terminal failures, stop errors, aborts and abandonments.
+    Essential,
+    /// Each failed run or job, and each backoff.
+    Failures,
+    /// Every step of a unit's life.
+    All,
+}
+
 /// Users' errors that a machine no longer needs.
 pub struct Leftover {
-    // A displaced error is boxed already, and every restart has one.
-    _error: Option<BoxError>,
-    _other: Option<Box<dyn Send>>,
+    _values: Box<dyn Send>,
 }
 
 impl Leftover {
+    /// This allocates nothing, which matters since every restart displaces an error.
+    #[inline]
     pub(super) fn error(error: BoxError) -> Self {
-        Self {
-            _error: Some(error),
-            _other: None,
-        }
+        Self { _values: error }
     }
 
     pub(crate) fn other(value: impl Send + 'static) -> Self {
         Self {
-            _error: None,
-            _other: Some(Box::new(value)),
+            _values: Box::new(value),
         }
     }
 }
@@ -74,7 +81,7 @@ pub(super) enum Notice {
     /// It has had an input. Only an owner that watches its units is told.
     Changed(UnitId),
     /// It failed for good. `fatal` means that this is the process's panic.
-    Failed { failure: Failure, fatal: bool },
+    Failed { failure: Box<Failure>, fatal: bool },
     /// It ended or was abandoned, so nobody need wait for it. This comes once.
     Settled(UnitStop),
     /// It was abandoned earlier, and has ended after all.

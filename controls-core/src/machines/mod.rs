@@ -21,7 +21,7 @@ mod supervisor;
 mod unit;
 
 pub use controller::{ControllerMachine, ControllerSettings, Dependency, StopOrder};
-pub use effect::{Effect, Leftover};
+pub use effect::{Effect, Leftover, Verbosity};
 pub use failure_queue::FailureQueue;
 pub use owner::Owner;
 pub(crate) use roster::BATCH;

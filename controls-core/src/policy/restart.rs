@@ -98,6 +98,7 @@ impl RestartPolicy {
     }
 
     /// Whether a run of this length resets the delay and the count in a row.
+    #[inline]
     pub fn is_good_run(&self, length: Duration) -> bool {
         length >= self.reset_after
     }

@@ -56,6 +56,7 @@ impl RestartTracker {
         self.in_a_row = 0;
     }
 
+    #[inline]
     fn fit_in_window(&mut self, policy: &RestartPolicy, now: Instant) -> bool {
         let Some((limit, window)) = policy.at_most else {
             return true;

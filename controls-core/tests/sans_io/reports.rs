@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use controls_core::machines::health::{Question, judge_children};
-use controls_core::machines::{Candidate, Effect, Owner, RunEnd};
+use controls_core::machines::{Candidate, Effect, Owner, RunEnd, Verbosity};
 use controls_core::policy::{Budget, ReadyOn, Role, Rules};
 use controls_core::*;
 
@@ -40,9 +40,9 @@ fn routine_events_can_be_turned_off_and_a_terminal_failure_cannot() {
         machine.detach(&id.into(), at(0), at(0)).unwrap();
         events(machine)
     };
-    machine.roster_mut().set_verbose(false);
+    machine.roster_mut().set_verbosity(Verbosity::Essential);
     assert!(matches!(live(&mut machine)[..], [Failed { .. }]));
-    machine.roster_mut().set_verbose(true);
+    machine.roster_mut().set_verbosity(Verbosity::All);
     assert!(matches!(
         live(&mut machine)[..],
         [

@@ -1,6 +1,6 @@
 //! The books that are kept across units: names, stop deadlines and aborts.
 
-use controls_core::machines::{Effect, Owner, RunEnd, SupervisorSettings};
+use controls_core::machines::{Effect, Owner, RunEnd, SupervisorSettings, Verbosity};
 use controls_core::policy::{Asked, Budget};
 use controls_core::{Instant, StopReason};
 
@@ -63,7 +63,7 @@ fn names_whose_hashes_collide_are_told_apart() {
     // So many names hold about five pairs with the same 32-bit hash.
     const NAMES: usize = 200_000;
     let mut machine = Machine::new(0, &SupervisorSettings::default());
-    machine.roster_mut().set_verbose(false);
+    machine.roster_mut().set_verbosity(Verbosity::Essential);
     (0..NAMES).for_each(|n| _ = attach(&mut machine, n));
     assert_eq!(machine.roster().health().len(), NAMES);
 }

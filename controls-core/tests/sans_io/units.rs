@@ -62,12 +62,12 @@ fn a_child_is_ready_at_once_only_if_it_waits_for_no_sign() {
 fn a_child_that_returns_is_repeated_only_until_the_drain() {
     let (mut machine, id) = with_child(Some(RestartPolicy::always()));
     let (roster, done) = (machine.roster_mut(), || RunEnd::returned(Ok(()), |_| false));
-    let Next::Sleep(due) = roster.run_ended(id, done(), at(0)) else {
+    let (Next::Sleep(due), _) = roster.run_ended(id, done(), at(0)) else {
         panic!("no backoff");
     };
     assert_eq!(roster.next(id, due), Next::Run);
     roster.begin_draining();
-    assert_eq!(roster.run_ended(id, done(), due), Next::Release);
+    assert_eq!(roster.run_ended(id, done(), due).0, Next::Release);
 }
 
 #[test]

@@ -64,6 +64,7 @@ pub(super) enum Action {
 }
 
 impl Node {
+    #[inline]
     pub(super) fn collect(
         self: &Arc<Self>,
         locked: &mut Locked,
@@ -148,7 +149,7 @@ impl Node {
                 }
                 actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
-            Effect::Failed(failure) => locked.queue_failure(failure, now, actions),
+            Effect::Failed(failure) => locked.queue_failure(*failure, now, actions),
             Effect::Reconciled(reply) => {
                 let (pass, answer) = *reply;
                 locked.reconciles.answer(pass, answer, actions);

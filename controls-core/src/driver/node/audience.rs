@@ -82,7 +82,7 @@ impl Audience {
         self.listeners = (!all.is_empty()).then_some(all);
     }
 
-    pub(super) fn emit(&mut self, mut event: Event, actions: &mut Actions) {
+    pub(super) fn emit(&mut self, mut event: Box<Event>, actions: &mut Actions) {
         event.owner = self.path.clone();
         let mut any_closed = false;
         for listener in self.listeners() {
@@ -95,7 +95,7 @@ impl Audience {
             } else if backlog.events.len() >= queue.capacity {
                 backlog.missed += 1;
             } else {
-                backlog.events.push_back(event.clone());
+                backlog.events.push_back(Event::clone(&event));
                 actions.push_some(
                     (backlog.events.len() == 1).then(|| Action::WakeSubscriber(queue.clone())),
                 );
@@ -104,7 +104,7 @@ impl Audience {
         if any_closed {
             self.admit(&[]);
         }
-        actions.push(Action::Publish(Box::new(event), self.listeners.clone()));
+        actions.push(Action::Publish(event, self.listeners.clone()));
     }
 
     /// Lets everybody go, since an observer may hold a monitor of this very owner.

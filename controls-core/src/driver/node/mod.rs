@@ -39,7 +39,7 @@ use super::log;
 use super::runtime::Runtime;
 use super::sync::{AtomicBool, AtomicU8, Mutex, MutexGuard, poll_event};
 use super::unit::decode_reason;
-use crate::machines::{FailureQueue, Roster};
+use crate::machines::{FailureQueue, Roster, Verbosity};
 use crate::values::{Error, Instant, State, StopReason};
 
 pub(super) struct Node {
@@ -125,26 +125,46 @@ impl Node {
     /// Gives the machine an input under the lock, and then does what follows from it outside.
     #[inline]
     pub(super) fn update<T>(self: &Arc<Self>, input: impl FnOnce(&mut Locked, Instant) -> T) -> T {
-        let now = self.runtime.now();
-        let verbose = log::wants_routine_events();
-        let mut actions = Actions::default();
-        let mut locked = self.lock();
-        let verbose = verbose || !locked.audience.is_empty();
-        locked.machine.roster_mut().set_verbose(verbose);
+        let (mut locked, now) = self.lock_for_input();
         let output = input(&mut locked, now);
-        self.collect(&mut locked, now, &mut actions);
-        drop(locked);
-        self.perform(actions);
+        self.follow_up(locked, now);
         output
     }
 
-    /// An [`update`](Node::update) that concerns one unit.
+    /// An [`update`](Node::update) that concerns one unit, and so often nobody else.
     #[inline]
     pub(super) fn report<T>(
         self: &Arc<Self>,
         input: impl FnOnce(&mut Roster<Payload>, Instant) -> T,
     ) -> T {
-        self.update(|locked, now| input(locked.machine.roster_mut(), now))
+        let (mut locked, now) = self.lock_for_input();
+        let roster = locked.machine.roster_mut();
+        let output = input(roster, now);
+        if roster.has_news() {
+            self.follow_up(locked, now);
+        }
+        output
+    }
+
+    #[inline]
+    fn lock_for_input(&self) -> (MutexGuard<'_, Locked>, Instant) {
+        let now = self.runtime.now();
+        let logged = log::verbosity();
+        let mut locked = self.lock();
+        let verbosity = if locked.audience.is_empty() {
+            logged
+        } else {
+            Verbosity::All
+        };
+        locked.machine.roster_mut().set_verbosity(verbosity);
+        (locked, now)
+    }
+
+    fn follow_up(self: &Arc<Self>, mut locked: MutexGuard<'_, Locked>, now: Instant) {
+        let mut actions = Actions::default();
+        self.collect(&mut locked, now, &mut actions);
+        drop(locked);
+        self.perform(actions);
     }
 
     /// Waits until `read` finds something. It is asked again whenever `changed` is notified.

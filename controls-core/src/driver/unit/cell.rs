@@ -172,17 +172,27 @@ impl Cell {
 
     /// Cancels the scope's contexts. Returns whether it may have links left.
     #[inline]
-    pub(super) fn close(&self) -> bool {
+    pub(super) fn close(self: &Arc<Self>) -> bool {
         let reason = encode_reason(self.cancel().or(Some(StopReason::Ended)));
         self.scope.store(
             (self.scope().0.0 << SCOPE_SHIFT) | u64::from(reason),
             Ordering::Release,
         );
-        let has_others = self.watchers.lock().others.is_some();
+
+        let has_others = !self.is_unwatched() && self.watchers.lock().others.is_some();
         if has_others {
             self.notify_others();
         }
         has_others
+    }
+
+    /// Whether only the owner and the task hold the cell, so that there is no context, waiter or link.
+    #[inline]
+    fn is_unwatched(self: &Arc<Self>) -> bool {
+        let holders = Arc::strong_count(self);
+        // This sees all that a former holder did before it let go.
+        std::sync::atomic::fence(Ordering::Acquire);
+        holders == 2 && !self.has_subtask_panic.load(Ordering::Acquire)
     }
 
     /// Makes `waker` the one that every order wakes.

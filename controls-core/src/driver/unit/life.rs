@@ -11,7 +11,7 @@ use tracing::Span;
 use super::work::Body;
 use super::{Cell, Context, Probing};
 use crate::driver::BoxFuture;
-use crate::driver::catch::catch;
+use crate::driver::catch::{catch, discard};
 use crate::driver::runtime::{Alarm, yield_now};
 use crate::machines::{Next, RunEnd};
 use crate::policy::Role;
@@ -260,13 +260,16 @@ impl Turn<'_> {
     #[inline]
     fn ask(&mut self, has_wound_down: bool) -> Next {
         let (id, end, aborted) = (self.cell.id, self.end.take(), self.progress.aborted);
-        let next = self.cell.node.report(|roster, now| {
-            match end.map(|end| roster.run_ended(id, end, now)) {
+        let (next, displaced) = self.cell.node.report(|roster, now| {
+            let (next, displaced) = end.map(|end| roster.run_ended(id, end, now)).unzip();
+            let next = match next {
                 _ if has_wound_down => roster.wound_down(id, aborted, now),
                 Some(next) => next,
                 None => roster.next(id, now),
-            }
+            };
+            (next, displaced.flatten())
         });
+        displaced.into_iter().for_each(discard);
         self.progress.aborted &= next == Next::Stop;
         next
     }

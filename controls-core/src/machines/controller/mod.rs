@@ -174,7 +174,7 @@ impl<P: Default> ControllerMachine<P> {
                     self.trigger(cause(failure.name.clone()), now);
                 }
                 self.panicked |= fatal;
-                self.failures.push(failure.clone());
+                self.failures.push(Failure::clone(&failure));
                 self.roster.push_effect(Effect::Failed(failure));
             }
             Notice::Settled(stop) => {

@@ -20,14 +20,14 @@ pub struct Event {
 
 impl Event {
     /// A machine does not know where it is in the tree, so its driver fills that in.
-    pub(crate) fn new(at: Instant, id: UnitId, name: Name, kind: EventKind) -> Self {
-        Self {
+    pub(crate) fn new(at: Instant, id: UnitId, name: Name, kind: EventKind) -> Box<Self> {
+        Box::new(Self {
             at,
             owner: Path::default(),
             id,
             name,
             kind,
-        }
+        })
     }
 }
 

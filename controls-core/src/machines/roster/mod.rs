@@ -19,7 +19,7 @@ use stopping::MassStop;
 pub(super) use table::Mark;
 use table::Table;
 
-use super::effect::{Effect, Notice};
+use super::effect::{Effect, Notice, Verbosity};
 use super::reports::{ChildStatus, Counts, Event, EventKind};
 use super::unit::{Outbox, Phase, Step, Unit};
 use crate::policy::{Rules, StartWindow};
@@ -96,7 +96,7 @@ impl<P: Default> Roster<P> {
                 effects: VecDeque::new(),
                 notices: VecDeque::new(),
                 jitter: fastrand::Rng::with_seed(seed),
-                verbose: true,
+                verbosity: Verbosity::All,
                 draining: false,
                 closed: false,
                 gated: false,
@@ -157,13 +157,12 @@ impl<P: Default> Roster<P> {
             .map(|(unit, payload)| (&unit.name, payload))
     }
 
-    /// Turns routine events on or off. They are on at first. Terminal failures, stop errors, aborts
-    /// and abandonments are always emitted.
+    /// Says which events anybody wants. At first that is all of them.
     #[inline]
-    pub fn set_verbose(&mut self, verbose: bool) {
+    pub fn set_verbosity(&mut self, verbosity: Verbosity) {
         // A needless write would take the cache line from the other cores.
-        if self.outbox.verbose != verbose {
-            self.outbox.verbose = verbose;
+        if self.outbox.verbosity != verbosity {
+            self.outbox.verbosity = verbosity;
         }
     }
 
@@ -241,6 +240,15 @@ impl<P: Default> Roster<P> {
         self.outbox.closed = true;
     }
 
+    /// Whether reports on units have left something for [`poll_effect`](super::Owner::poll_effect), or
+    /// may have brought the next deadline forward.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        !self.outbox.effects.is_empty()
+            || !self.outbox.notices.is_empty()
+            || self.start_window.is_some()
+    }
+
     #[inline]
     pub(super) fn pop_notice(&mut self) -> Option<Notice> {
         self.outbox.notices.pop_front()
@@ -275,14 +283,7 @@ impl<P: Default> Roster<P> {
         })?;
         self.counts.enter(ChildState::Pending);
         self.unsettled += 1;
-        if let Some(name) = self
-            .outbox
-            .verbose
-            .then(|| self.unit(id).map(|unit| unit.name.clone()))
-            .flatten()
-        {
-            self.announce(id, &name, EventKind::Attached, now);
-        }
+        self.announce(id, EventKind::Attached, now);
         Ok(id)
     }
 
@@ -299,12 +300,13 @@ impl<P: Default> Roster<P> {
 
     /// Removes the record of a unit that is gone, and returns the name that is now free.
     pub(super) fn remove(&mut self, id: UnitId, now: Instant) -> Option<Name> {
+        self.announce(id, EventKind::Removed, now);
         let mut unit = self.table.remove(id)?;
         self.counts.leave(unit.state());
         if unit.in_trouble() {
             self.troubled.remove(&id);
         }
-        self.announce(id, &unit.name, EventKind::Removed, now);
+
         self.outbox
             .effects
             .extend(unit.take_leftover().map(Effect::Discard));
@@ -312,9 +314,12 @@ impl<P: Default> Roster<P> {
     }
 
     #[inline]
-    fn announce(&mut self, id: UnitId, name: &Name, kind: EventKind, now: Instant) {
-        if self.outbox.verbose {
-            self.push_effect(Effect::Event(Event::new(now, id, name.clone(), kind)));
+    fn announce(&mut self, id: UnitId, kind: EventKind, now: Instant) {
+        if self.outbox.verbosity == Verbosity::All {
+            let event = self
+                .unit(id)
+                .map(|unit| Event::new(now, id, unit.name.clone(), kind));
+            self.outbox.effects.extend(event.map(Effect::Event));
         }
     }
 
@@ -338,6 +343,7 @@ impl<P: Default> Roster<P> {
             now,
             payload,
             outbox: &mut self.outbox,
+            displaced: None,
         };
         let before = Entry::of(unit);
         if let Some(mass_stop) = &self.mass_stop {
@@ -345,6 +351,9 @@ impl<P: Default> Roster<P> {
         }
         let output = input(unit, step);
         let after = Entry::of(unit);
+        if let Some(leftover) = step.displaced.take() {
+            self.push_effect(Effect::Discard(leftover));
+        }
         if before != after {
             self.update_books(id, before, after, now);
         }

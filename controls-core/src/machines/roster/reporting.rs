@@ -1,6 +1,7 @@
 //! What a driver reports about a unit's task.
 
 use super::Roster;
+use crate::machines::effect::Leftover;
 use crate::machines::unit::{Next, Phase, RunEnd, Unit};
 use crate::policy::{Budget, ReadyOn};
 use crate::values::{BoxError, Instant, Name, RunResult, UnitId};
@@ -27,14 +28,15 @@ impl<P: Default> Roster<P> {
         self.change(id, now, |unit, step| unit.probed(answer, budget, step));
     }
 
-    /// The current run has ended, and everything in it has been dropped.
+    /// The current run has ended, and everything in it has been dropped. The error that it
+    /// displaces comes back, to be dropped where a user's destructor may safely run.
     #[inline]
-    pub fn run_ended(&mut self, id: UnitId, end: RunEnd, now: Instant) -> Next {
-        let next = self.change(id, now, |unit, step| {
+    pub fn run_ended(&mut self, id: UnitId, end: RunEnd, now: Instant) -> (Next, Option<Leftover>) {
+        let answer = self.change(id, now, |unit, step| {
             unit.run_ended(end, step);
-            unit.next(step)
+            (unit.next(step), step.displaced.take())
         });
-        next.unwrap_or(Next::Release)
+        answer.unwrap_or((Next::Release, None))
     }
 
     /// A job of a periodic unit has ended in an error or a panic. If `end` comes back, the run is over

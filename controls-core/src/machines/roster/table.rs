@@ -5,8 +5,8 @@
 
 use std::hash::{BuildHasher, Hasher, RandomState};
 use std::ops::Range;
-use std::sync::Arc;
 
+use ecow::EcoVec;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
@@ -38,7 +38,7 @@ impl Row {
 /// The part of the table that a snapshot shares.
 #[derive(Clone, Debug)]
 pub(super) struct Rows {
-    chunks: Vec<Arc<Vec<Option<Row>>>>,
+    chunks: Vec<EcoVec<Option<Row>>>,
     pub(super) first: u32,
     pub(super) len: usize,
 }
@@ -53,7 +53,7 @@ impl Rows {
     #[inline]
     fn place(&mut self, slot: u32) -> Option<&mut Option<Row>> {
         let (chunk, offset) = split(slot);
-        Arc::make_mut(self.chunks.get_mut(chunk)?).get_mut(offset)
+        self.chunks.get_mut(chunk)?.make_mut().get_mut(offset)
     }
 
     #[inline]
@@ -229,9 +229,7 @@ impl<P: Default> Table<P> {
                 payloads: Vec::with_capacity(capacity),
                 marks: None,
             });
-            self.rows
-                .chunks
-                .push(Arc::new(Vec::with_capacity(capacity)));
+            self.rows.chunks.push(EcoVec::with_capacity(capacity));
         }
         let chunk = self.chunks_with_room[self.chunks_with_room.len() - 1];
         let seats = &mut self.seats[chunk];
@@ -250,12 +248,14 @@ impl<P: Default> Table<P> {
             unit,
         };
         let id = row.id(slot);
-        put(&mut seats.payloads, offset, payload);
-        put(
-            Arc::make_mut(&mut self.rows.chunks[chunk]),
-            offset,
-            Some(row),
-        );
+        // The lowest free offset is always taken, so it is at most one past the end.
+        let rows = &mut self.rows.chunks[chunk];
+        if offset == rows.len() {
+            rows.push(Some(row));
+            seats.payloads.push(payload);
+        } else {
+            (rows.make_mut()[offset], seats.payloads[offset]) = (Some(row), payload);
+        }
         self.link_forward(self.last, slot);
         self.last = slot;
         self.next_serial += 1;
@@ -312,16 +312,7 @@ impl<P: Default> Table<P> {
         } else if former_spare != chunk && self.seats[former_spare].taken == 0 {
             self.seats[former_spare].payloads = Vec::new();
             self.seats[former_spare].marks = None;
-            self.rows.chunks[former_spare] = Arc::default();
+            self.rows.chunks[former_spare] = EcoVec::new();
         }
-    }
-}
-
-/// The lowest free offset is always taken, so it is at most one past the end.
-#[inline]
-fn put<T>(column: &mut Vec<T>, offset: usize, value: T) {
-    match column.get_mut(offset) {
-        Some(place) => *place = value,
-        None => column.push(value),
     }
 }

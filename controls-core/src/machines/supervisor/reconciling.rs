@@ -224,6 +224,9 @@ impl<P: Default> SupervisorMachine<P> {
     /// Tells the passes that wait for this stop.
     #[inline]
     pub(super) fn count_settled(&mut self, stop: &UnitStop) {
+        if self.passes.awaited.is_empty() {
+            return;
+        }
         let first = (
             stop.id,
             Pass {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::machines::effect::{Effect, Leftover, Notice};
+use crate::machines::effect::{Effect, Leftover, Notice, Verbosity};
 use crate::machines::reports::{Event, EventKind};
 use crate::policy::{Asked, Ending};
 use crate::values::{
@@ -119,8 +119,7 @@ pub(in crate::machines) struct Outbox<P> {
     pub(in crate::machines) effects: VecDeque<Effect<P>>,
     pub(in crate::machines) notices: VecDeque<Notice>,
     pub(in crate::machines) jitter: fastrand::Rng,
-    /// Somebody wants the routine events too.
-    pub(in crate::machines) verbose: bool,
+    pub(in crate::machines) verbosity: Verbosity,
     /// The shutdown has begun, here or in an ancestor.
     pub(in crate::machines) draining: bool,
     /// No run may start any more.
@@ -135,6 +134,8 @@ pub(in crate::machines) struct Step<'a, P> {
     pub(in crate::machines) now: Instant,
     pub(in crate::machines) payload: &'a mut P,
     pub(in crate::machines) outbox: &'a mut Outbox<P>,
+    /// The error that this input displaced. It stays out of the outbox, whose memory all cores share.
+    pub(in crate::machines) displaced: Option<Leftover>,
 }
 
 impl<P> Step<'_, P> {
@@ -144,13 +145,20 @@ impl<P> Step<'_, P> {
     }
 
     #[inline]
+    pub(super) fn wants(&self, verbosity: Verbosity) -> bool {
+        self.outbox.verbosity >= verbosity
+    }
+
+    #[inline]
     pub(super) fn notify(&mut self, notice: Notice) {
         self.outbox.notices.push_back(notice);
     }
 
     #[inline]
     pub(super) fn discard(&mut self, leftover: Leftover) {
-        self.effect(Effect::Discard(leftover));
+        if let Some(earlier) = self.displaced.replace(leftover) {
+            self.effect(Effect::Discard(earlier));
+        }
     }
 
     pub(super) fn emit(&mut self, name: &Name, kind: EventKind) {

@@ -19,7 +19,7 @@ pub use io::{Next, Order, RunEnd};
 pub(super) use io::{Outbox, Standing, Step};
 pub(super) use stopping::Afterwards;
 
-use super::effect::Leftover;
+use super::effect::{Leftover, Verbosity};
 use super::reports::{ChildStatus, EventKind};
 use crate::policy::{RestartTracker, Rules};
 use crate::values::{BoxError, ChildState, Instant, Name, SharedError, StopReason, UnitId};
@@ -249,7 +249,7 @@ impl Unit {
     /// Emits a routine event, if anybody listens.
     #[inline]
     pub(super) fn trace(&self, step: &mut Step<'_, impl Sized>, kind: impl FnOnce() -> EventKind) {
-        if step.outbox.verbose {
+        if step.wants(Verbosity::All) {
             self.report(step, kind());
         }
     }

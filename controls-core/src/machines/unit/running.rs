@@ -1,7 +1,7 @@
 //! A unit's runs: starting one, judging its end, and restarting.
 
 use super::{Fate, History, Next, Permit, Phase, RunEnd, Step, Unit};
-use crate::machines::effect::{Effect, Leftover, Notice};
+use crate::machines::effect::{Effect, Leftover, Notice, Verbosity};
 use crate::machines::reports::{EventKind, Failure};
 use crate::policy::{Asked, Ending, ReadyOn, Role, Verdict, classify};
 use crate::values::{BoxError, Instant};
@@ -133,7 +133,7 @@ impl Unit {
             return Some(end);
         };
         let error = self.set_last_error(error, step);
-        if let Some(error) = step.outbox.verbose.then(|| error.clone()) {
+        if let Some(error) = step.wants(Verbosity::Failures).then(|| error.clone()) {
             self.report(step, EventKind::JobFailed { error });
         }
         None
@@ -161,7 +161,7 @@ impl Unit {
         step: &mut Step<'_, P>,
     ) {
         let error = self.set_last_error(error, step);
-        if let Some(error) = step.outbox.verbose.then(|| error.clone()) {
+        if let Some(error) = step.wants(Verbosity::Failures).then(|| error.clone()) {
             self.report(step, EventKind::RunFailed { error, panicked });
         }
         let failures = &mut self.history().failures_in_a_row;
@@ -182,7 +182,9 @@ impl Unit {
         if self.cancel.is_none() {
             self.enter(Phase::Backoff, step.now);
             self.deadline = step.now + delay;
-            self.trace(step, || EventKind::Restarting { delay });
+            if step.wants(Verbosity::Failures) {
+                self.report(step, EventKind::Restarting { delay });
+            }
         }
         true
     }
@@ -228,7 +230,7 @@ impl Unit {
             panicked,
         };
         step.notify(Notice::Failed {
-            failure,
+            failure: Box::new(failure),
             fatal: panicked && self.rules.panic_is_fatal(),
         });
     }

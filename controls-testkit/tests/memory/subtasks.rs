@@ -1,21 +1,10 @@
-//! The heap that a run holds for its subtasks. The allocator counts for the whole process, so this
-//! binary has a single test.
-
-use std::alloc::System;
+//! The heap that a run holds for its subtasks.
 
 use controls_core::{Child, Context, Supervisor};
 use futures::channel::oneshot;
-use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+use stats_alloc::Region;
 
-#[global_allocator]
-static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
-
-fn held(heap: &Region<'_, System>) -> usize {
-    let change = heap.change();
-    change
-        .bytes_allocated
-        .saturating_sub(change.bytes_deallocated)
-}
+use crate::{ALLOCATOR, held};
 
 async fn held_after_a_million_in_turn(cx: &Context) -> usize {
     let heap = Region::new(ALLOCATOR);
@@ -34,8 +23,7 @@ async fn held_after_a_burst(cx: &Context) -> usize {
     held(&heap)
 }
 
-#[test]
-fn a_run_keeps_nothing_for_subtasks_that_have_ended() {
+pub(crate) fn a_run_keeps_nothing_for_subtasks_that_have_ended() {
     let tokio = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .start_paused(true)

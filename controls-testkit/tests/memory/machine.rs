@@ -1,17 +1,15 @@
-//! The heap that a supervisor's machine holds. The allocator counts for the whole process, so this
-//! binary has a single test.
+//! The heap that a supervisor's machine holds.
 
 use std::alloc::System;
 use std::ops::Range;
 use std::time::Duration;
 
-use controls_core::machines::{Candidate, Owner, SupervisorMachine, SupervisorSettings};
+use controls_core::machines::{Candidate, Owner, SupervisorMachine, SupervisorSettings, Verbosity};
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::{Instant, StopReason};
-use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
+use stats_alloc::Region;
 
-#[global_allocator]
-static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+use crate::{ALLOCATOR, held};
 
 const NOW: Instant = Instant::ORIGIN;
 const CHILDREN: usize = 10_000;
@@ -31,6 +29,7 @@ impl Fixture {
     fn with(settings: &SupervisorSettings) -> (Self, Region<'static, System>) {
         let mut machine = SupervisorMachine::new(0, settings);
         machine.start().unwrap();
+        machine.roster_mut().set_verbosity(Verbosity::Essential);
         let names = (0..CHILDREN).map(|n| n.to_string()).collect();
         (Self { machine, names }, Region::new(ALLOCATOR))
     }
@@ -62,10 +61,7 @@ impl Fixture {
 
 #[track_caller]
 fn assert_holds_under(limit: usize, heap: &Region<'_, System>) {
-    let change = heap.change();
-    let held = change
-        .bytes_allocated
-        .saturating_sub(change.bytes_deallocated);
+    let held = held(heap);
     assert!(held < limit, "{held} bytes are held");
 }
 
@@ -94,7 +90,7 @@ fn churn_reuses_its_memory(residents: usize) {
 fn a_stop_of_all_keeps_nothing_for_each_child() {
     let (mut fixture, _) = Fixture::new();
     fixture.attach(0..CHILDREN);
-    fixture.machine.roster_mut().set_verbose(false);
+
     let heap = Region::new(ALLOCATOR);
     let budget = Budget::until(NOW + Duration::from_secs(1));
     fixture.machine.stop(StopReason::Shutdown, budget, NOW);
@@ -117,8 +113,7 @@ fn children_that_leave_the_line_are_forgotten() {
     assert_holds_under(8 * KIB, &heap);
 }
 
-#[test]
-fn the_heap_follows_the_number_of_children() {
+pub(crate) fn check() {
     detaching_gives_the_memory_back();
     churn_reuses_its_memory(0);
     churn_reuses_its_memory(64);
