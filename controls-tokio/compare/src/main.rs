@@ -1,9 +1,12 @@
 //! Measures `controls` beside its peers and bare tokio, and prints the ratios as Markdown.
 
+mod calls;
 mod harness;
 mod machines;
 mod reconcile;
+mod stalls;
 mod supervision;
+mod units;
 
 use std::process::ExitCode;
 
@@ -12,7 +15,13 @@ use clap::Parser;
 fn main() -> ExitCode {
     match harness::run(
         &harness::Options::parse(),
-        vec![supervision::suite(), machines::suite(), reconcile::suite()],
+        vec![
+            supervision::suite(),
+            machines::suite(),
+            reconcile::suite(),
+            calls::suite(),
+            stalls::suite(),
+        ],
     ) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

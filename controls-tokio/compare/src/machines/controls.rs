@@ -72,11 +72,19 @@ impl<const TRANSITIONS: bool> Handler<Adding> for Adder<TRANSITIONS> {
 
 pub struct Running<const TRANSITIONS: bool>(Spawned<Adding>);
 
+impl<const TRANSITIONS: bool> Running<TRANSITIONS> {
+    /// Begins the stop. The future panics unless it was clean.
+    pub fn stop(&self) -> impl Future<Output = ()> + use<TRANSITIONS> {
+        let exit = self.0.stop(crate::units::AMPLE);
+        async { assert!(exit.await.is_success()) }
+    }
+}
+
 impl<const TRANSITIONS: bool> Mailbox for Running<TRANSITIONS> {
     async fn start() -> Self {
         let empty = Checksum::default();
         let spawned = Runner::<Adding>::new(State::Open(empty)).spawn(
-            &controls_tokio::runtime(),
+            &crate::harness::runtime(),
             "adder",
             Adder::<TRANSITIONS>(empty),
         );

@@ -7,7 +7,11 @@ mod ractor;
 mod workload;
 
 use crate::harness::{Bar, Entrant, Flavour, Role, Row, Suite, Unit};
+pub use workload::Mailbox;
 use workload::{Commands, RoundTrip, Workload, measure};
+
+/// Our machine, with a transition for each command.
+pub type Adder = controls::Running<true>;
 
 const METHOD: &str = "The size is the number of machines, each with one sending task. A machine \
     folds numbers into a checksum that depends on their order, and the sender checks it. \
