@@ -1,5 +1,7 @@
 //! What a row must reach.
 
+use std::fmt;
+
 #[derive(Clone, Copy)]
 pub enum Bar {
     /// The row is only reported.
@@ -14,37 +16,54 @@ pub enum Bar {
         /// With `None`, `over_peer` always applies.
         or_within_bare: Option<f64>,
     },
-    /// Two leads over the best peer, each the least that it may cost as a multiple of our cost.
+    /// Two leads over the best peer. Such a row is also charted, and its growth is judged.
     MustAndAim { must: f64, aim: f64 },
 }
 
+/// The test that applied, and how it went.
+pub struct Verdict {
+    pub test: String,
+    pub met: bool,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = if self.met { "met" } else { "**missed**" };
+        write!(f, "{}: {word}", self.test)
+    }
+}
+
 impl Bar {
-    /// Says which test applies and whether it is met; `None` if a cost that it needs is missing.
-    pub fn judge(self, ours: f64, peer: Option<f64>, bare: Option<f64>) -> Option<String> {
+    /// Judges the must; `None` if there is none, or a cost that it needs is missing.
+    pub fn judge(self, ours: f64, peer: Option<f64>, bare: Option<f64>) -> Option<Verdict> {
         let (allowed, test) = match self {
-            Self::None => return Some(String::new()),
+            Self::None => return None,
             Self::Under(limit) => (limit, format!("under {} ms", limit / 1e6)),
-            Self::MustAndAim { must, aim } => {
-                let [must, aim] = [must, aim].map(|lead| {
-                    Some(format!(
-                        "{lead}×: {}",
-                        if ours <= peer? / lead {
-                            "met"
-                        } else {
-                            "**missed**"
-                        }
-                    ))
-                });
-                return Some(format!("must {}, aim {}", must?, aim?));
-            }
             Self::Lead {
                 over_peer,
                 or_within_bare: Some(within),
             } if bare? > peer? / over_peer => (bare? * within, format!("within {within}× of bare")),
             Self::Lead { over_peer, .. } => (peer? / over_peer, format!("{over_peer}× the peer")),
+            Self::MustAndAim { must, .. } => (peer? / must, format!("{must}×")),
         };
-        let verdict = if ours <= allowed { "met" } else { "**missed**" };
-        Some(format!("{test}: {verdict}"))
+        let met = ours <= allowed;
+        Some(Verdict { test, met })
+    }
+
+    /// The bar whose must is this one's aim.
+    pub fn aim(self) -> Self {
+        match self {
+            Self::MustAndAim { aim, .. } => Self::MustAndAim { must: aim, aim },
+            _ => Self::None,
+        }
+    }
+
+    /// The must and the aim, of a bar that has both.
+    pub fn leads(self) -> Option<[f64; 2]> {
+        match self {
+            Self::MustAndAim { must, aim } => Some([must, aim]),
+            _ => None,
+        }
     }
 }
 
@@ -59,20 +78,41 @@ mod tests {
 
     #[test]
     fn the_peer_sets_the_bar_where_bare_leaves_room() {
-        let judge = |ours| BAR.judge(ours, Some(100.0), Some(48.0)).unwrap();
+        let judge = |ours| {
+            BAR.judge(ours, Some(100.0), Some(48.0))
+                .unwrap()
+                .to_string()
+        };
         assert_eq!(judge(50.0), "2× the peer: met");
         assert_eq!(judge(51.0), "2× the peer: **missed**");
     }
 
     #[test]
     fn bare_sets_the_bar_where_it_leaves_no_room() {
-        let judge = |ours| BAR.judge(ours, Some(100.0), Some(80.0)).unwrap();
+        let judge = |ours| {
+            BAR.judge(ours, Some(100.0), Some(80.0))
+                .unwrap()
+                .to_string()
+        };
         assert_eq!(judge(100.0), "within 1.25× of bare: met");
         assert_eq!(judge(101.0), "within 1.25× of bare: **missed**");
     }
 
     #[test]
     fn a_bar_that_needs_bare_is_not_judged_without_it() {
-        assert_eq!(BAR.judge(1.0, Some(100.0), None), None);
+        assert!(BAR.judge(1.0, Some(100.0), None).is_none());
+    }
+
+    #[test]
+    fn a_must_and_its_aim_are_judged_apart() {
+        let bar = Bar::MustAndAim {
+            must: 2.0,
+            aim: 4.0,
+        };
+        let judge =
+            |ours| [bar, bar.aim()].map(|bar| bar.judge(ours, Some(100.0), None).unwrap().met);
+        assert_eq!(judge(25.0), [true, true]);
+        assert_eq!(judge(50.0), [true, false]);
+        assert_eq!(judge(51.0), [false, false]);
     }
 }

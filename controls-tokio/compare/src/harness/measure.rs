@@ -1,10 +1,13 @@
 //! Takes one measurement.
 
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 
-use super::{Case, Entrant, Failure, Options, Result};
+use super::{Case, Entrant, Failure, Options, Result, memory};
+
+const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 pub fn in_process(case: &Case, entrant: &Entrant) -> Result<f64> {
     case.flavour.run((entrant.measure)(case.size))
@@ -16,7 +19,6 @@ pub fn in_child(
     entrant: &Entrant,
     options: &Options,
 ) -> Result<std::result::Result<f64, Failure>> {
-    let limit = options.time_limit(entrant);
     let mut child = Command::new(std::env::current_exe()?)
         .args(["--in-process", "--suite", case.suite.name])
         .args(["--row", case.row.name, "--entrant", entrant.name])
@@ -29,14 +31,36 @@ pub fn in_child(
         .args(["--name-length", &options.name_length.to_string()])
         .stdout(Stdio::piped())
         .spawn()?;
-    let Some(status) = child.wait_timeout(limit)? else {
+    if let Err(failure) = watch(
+        &mut child,
+        options.time_limit(entrant),
+        options.memory_limit(),
+    )? {
         child.kill()?;
         child.wait()?;
-        return Ok(Err(Failure::TimedOut(limit)));
-    };
-    if !status.success() {
-        return Ok(Err(Failure::Exited(status)));
+        return Ok(Err(failure));
     }
-    let output = String::from_utf8(child.wait_with_output()?.stdout)?;
-    Ok(Ok(output.trim().parse()?))
+    let output = child.wait_with_output()?;
+    if !output.status.success() {
+        return Ok(Err(Failure::Exited(output.status)));
+    }
+    Ok(Ok(String::from_utf8(output.stdout)?.trim().parse()?))
+}
+
+/// Waits until `child` exits or passes a limit.
+fn watch(
+    child: &mut Child,
+    time: Duration,
+    bytes: u64,
+) -> Result<std::result::Result<(), Failure>> {
+    let began = Instant::now();
+    while child.wait_timeout(CHECK_EVERY)?.is_none() {
+        if began.elapsed() > time {
+            return Ok(Err(Failure::TimedOut(time)));
+        }
+        if memory::resident(child.id()).is_some_and(|resident| resident > bytes) {
+            return Ok(Err(Failure::TooLarge(bytes)));
+        }
+    }
+    Ok(Ok(()))
 }

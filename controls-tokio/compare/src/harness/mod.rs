@@ -1,13 +1,22 @@
 //! Runs any suite: selects its cases, measures each in processes of its own, and reports.
 
 mod bar;
+mod chart;
 mod flavour;
+mod markdown;
 mod measure;
+mod memory;
 mod options;
+mod outcome;
 mod plan;
 mod samples;
 mod suite;
+mod summary;
 mod table;
+mod turns;
+
+use std::fs::{self, File};
+use std::path::Path;
 
 pub use bar::Bar;
 pub use flavour::{Flavour, runtime};
@@ -15,8 +24,10 @@ pub use options::{Options, name_length};
 pub use samples::median;
 pub use suite::{Entrant, Role, Row, Suite, Unit};
 
+use bar::Verdict;
+use outcome::Outcome;
 use plan::Case;
-use samples::{Failure, Samples};
+use samples::{Failure, Samples, Spread};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -36,40 +47,28 @@ pub fn run(options: &Options, suites: Vec<Suite>) -> Result<()> {
         };
     }
 
-    let mut ours_failed = false;
-    for cases in cases.chunk_by(|a, b| a.suite.name == b.suite.name) {
-        let mut results = Vec::new();
-        for (index, case) in cases.iter().enumerate() {
-            eprintln!("[{}/{}] {case}", index + 1, cases.len());
-            results.push((case, alternate(case, options)?));
-        }
-        print!("{}", table::render(&results, options.runs));
-        let mut all = results.iter().flat_map(|(_, samples)| samples);
-        ours_failed |= all.any(|each| each.entrant.role == Role::Ours && each.median().is_none());
+    if options.chart.is_some() && !cases.iter().any(chart::shows) {
+        return Err("--chart needs a row with a must and an aim, such as attach".into());
     }
-    if ours_failed {
+    // Opened now, so that a bad path does not waste a run, and emptied only once there is a chart.
+    let cannot_write = |path: &Path, error| format!("cannot write {}: {error}", path.display());
+    if let Some(path) = &options.chart {
+        let opened = File::options().create(true).append(true).open(path);
+        opened.map_err(|error| cannot_write(path, error))?;
+    }
+
+    let mut all = Vec::new();
+    for cases in cases.chunk_by(|a, b| a.suite.name == b.suite.name) {
+        let outcomes = turns::run(cases, options)?;
+        print!("{}", table::render(&outcomes));
+        all.extend(outcomes);
+    }
+    print!("{}", summary::render(&all));
+    if let Some(path) = &options.chart {
+        fs::write(path, chart::render(&all)).map_err(|error| cannot_write(path, error))?;
+    }
+    if all.iter().any(Outcome::ours_failed) {
         return Err("controls did not finish every measurement".into());
     }
     Ok(())
-}
-
-/// Takes turns, so that a slow spell of the machine falls on every entrant alike.
-fn alternate<'a>(case: &Case<'a>, options: &Options) -> Result<Vec<Samples<'a>>> {
-    let mut all: Vec<_> = case.entrants.iter().copied().map(Samples::new).collect();
-    let count = all.len();
-    for run in 0..usize::from(options.runs) {
-        eprint!("  run {}:", run + 1);
-        for turn in 0..count {
-            let samples = &mut all[(run + turn) % count];
-            if samples.has_failed() {
-                continue;
-            }
-            let cost = measure::in_child(case, samples.entrant, options)?;
-            let shown = cost.map_or_else(Failure::describe, |cost| case.row.unit.show(cost));
-            eprint!(" {} {shown};", samples.entrant.name);
-            samples.record(cost);
-        }
-        eprintln!();
-    }
-    Ok(all)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Entrant, Flavour, Options, Result, Row, Suite};
+use super::{Entrant, Flavour, Options, Result, Row, Suite, markdown};
 
 /// A row at one size on one flavour: the scope within which entrants are compared.
 pub struct Case<'a> {
@@ -14,13 +14,20 @@ pub struct Case<'a> {
     pub entrants: Vec<&'a Entrant>,
 }
 
+impl Case<'_> {
+    /// Whether the two differ at most in size.
+    pub fn is_like(&self, other: &Case) -> bool {
+        std::ptr::eq(self.row, other.row) && self.flavour == other.flavour
+    }
+}
+
 impl fmt::Display for Case<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "{}, size {}, {}",
             self.row.name,
-            self.size,
+            markdown::count(self.size),
             self.flavour.name()
         )
     }

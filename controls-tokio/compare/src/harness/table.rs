@@ -1,77 +1,89 @@
 //! A suite's results as Markdown.
 
-use super::{Case, Entrant, Role, Samples};
+use super::{Bar, Entrant, Outcome, Role, Spread, markdown};
 
-const RUNS_TO_JUDGE: u16 = 5;
+const CASE: [&str; 3] = ["Row", "Size", "Runtime"];
+const RATIONING: &str = "A peer that was slow or too large at a size was not repeated. After that \
+    it was *skipped* at that size, in the rows where it was well behind the best peer at a smaller one.";
 
-/// Renders the results of one suite, of which there is at least one.
-pub fn render(results: &[(&Case, Vec<Samples>)], runs: u16) -> String {
+/// Renders the outcomes of one suite, of which there is at least one.
+pub fn render(outcomes: &[Outcome]) -> String {
+    let Outcome { case, runs, .. } = outcomes[0];
     let mut entrants: Vec<&Entrant> = Vec::new();
-    for entrant in results.iter().flat_map(|(case, _)| &case.entrants) {
+    for entrant in outcomes.iter().flat_map(|each| &each.case.entrants) {
         if entrants.iter().all(|known| known.name != entrant.name) {
             entrants.push(entrant);
         }
     }
-    let names: Vec<_> = entrants.iter().map(|entrant| entrant.name).collect();
-    let mut costs = header(&names);
-    let mut ratios = header(&["Best peer", "Its cost ÷ ours", "Our cost ÷ bare", "Bar"]);
-    for (case, all) in results {
-        let cells = names.iter().map(|&name| {
-            let samples = all.iter().find(|samples| samples.entrant.name == name)?;
-            Some(samples.show(case.row.unit))
-        });
-        costs += &line(case, cells);
-        ratios += &line(case, compare(case, all, runs));
-    }
-    let notes: String = entrants
-        .iter()
-        .map(|each| format!("- {}: {}\n", each.name, each.note))
-        .collect();
-    let suite = results[0].0.suite;
-    format!(
+    let mut text = format!(
         "## {}\n\n{}\n\nA figure is the median of {runs}, each from its own process, ± half their \
-         range. After a ratio comes its range, run by run.\n\n{costs}\n{ratios}\n{notes}\n",
-        suite.name, suite.method,
-    )
+         range. After a ratio comes its range, run by run.\n\n{}{}",
+        case.suite.name,
+        case.suite.method,
+        ratios(outcomes),
+        costs(outcomes, &entrants),
+    );
+    let mut all = outcomes.iter().flat_map(|each| &each.samples);
+    if all.any(|samples| samples.was_rationed(runs)) {
+        text += &format!("{RATIONING}\n\n");
+    }
+    for entrant in entrants {
+        text += &format!("- {}: {}\n", entrant.name, entrant.note);
+    }
+    text + "\n"
 }
 
-fn compare(case: &Case, all: &[Samples], runs: u16) -> [Option<String>; 4] {
-    let [ours, peer, bare] = [Role::Ours, Role::Peer, Role::Bare].map(|role| {
-        all.iter()
-            .filter(|samples| samples.entrant.role == role)
-            .filter_map(|samples| Some((samples, samples.median()?)))
-            .min_by(|(_, a), (_, b)| a.total_cmp(b))
+fn ratios(outcomes: &[Outcome]) -> String {
+    let titles = [
+        "Best peer",
+        "Its cost ÷ ours",
+        "Our cost ÷ bare",
+        "Must",
+        "Aim",
+    ];
+    let lines = outcomes.iter().filter_map(|outcome| {
+        let verdict = |bar| match (bar, outcome.judge(bar)) {
+            (Bar::None, _) => None,
+            (_, None) => Some("not judged".to_owned()),
+            (_, Some(verdict)) => Some(verdict.to_string()),
+        };
+        let cells = [
+            outcome
+                .best(Role::Peer)
+                .map(|peer| peer.entrant.name.to_owned()),
+            outcome
+                .ratio(Role::Peer, Role::Ours)
+                .map(Spread::show_as_ratio),
+            outcome
+                .ratio(Role::Ours, Role::Bare)
+                .map(Spread::show_as_ratio),
+            verdict(outcome.case.row.bar),
+            verdict(outcome.case.row.bar.aim()),
+        ];
+        cells
+            .iter()
+            .any(Option::is_some)
+            .then(|| line(outcome, cells))
     });
-    let judge = || {
-        case.row.bar.judge(
-            ours?.1,
-            peer.map(|(_, cost)| cost),
-            bare.map(|(_, cost)| cost),
-        )
-    };
-    let verdict = if runs < RUNS_TO_JUDGE || all.len() < case.row.entrants.len() {
-        "not judged: a partial run".to_owned()
-    } else if ours.is_none() {
-        "**missed**: did not finish".to_owned()
-    } else {
-        judge().unwrap_or_else(|| "not judged: nothing to compare with".to_owned())
-    };
-    [
-        peer.map(|(peer, _)| peer.entrant.name.to_owned()),
-        peer.zip(ours)
-            .and_then(|(peer, ours)| peer.0.show_ratio_to(ours.0)),
-        ours.zip(bare)
-            .and_then(|(ours, bare)| ours.0.show_ratio_to(bare.0)),
-        Some(verdict),
-    ]
+    markdown::table(&[&CASE[..], &titles].concat(), &Vec::from_iter(lines))
 }
 
-fn header(columns: &[&str]) -> String {
-    let rule = "---|".repeat(columns.len() + 1);
-    format!("| Case | {} |\n|{rule}\n", columns.join(" | "))
+fn costs(outcomes: &[Outcome], entrants: &[&Entrant]) -> String {
+    let names: Vec<_> = entrants.iter().map(|entrant| entrant.name).collect();
+    let lines = outcomes.iter().map(|outcome| {
+        let cell = |name| Some(outcome.of(name)?.show(outcome.case.row.unit));
+        line(outcome, names.iter().copied().map(cell))
+    });
+    markdown::table(&[&CASE[..], &names].concat(), &Vec::from_iter(lines))
 }
 
-fn line(case: &Case, cells: impl IntoIterator<Item = Option<String>>) -> String {
-    let cells: Vec<_> = cells.into_iter().map(Option::unwrap_or_default).collect();
-    format!("| {case} | {} |\n", cells.join(" | "))
+fn line(outcome: &Outcome, cells: impl IntoIterator<Item = Option<String>>) -> Vec<String> {
+    let case = outcome.case;
+    let labels = [
+        case.row.name.to_owned(),
+        markdown::count(case.size),
+        case.flavour.name().to_owned(),
+    ];
+    let cells = cells.into_iter().map(Option::unwrap_or_default);
+    labels.into_iter().chain(cells).collect()
 }
