@@ -5,7 +5,7 @@ use std::time::{self, Duration};
 
 use controls_core::{Clock, Instant, Timer};
 use pin_project_lite::pin_project;
-use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 use tokio::time::{Sleep, sleep, sleep_until};
 
 /// One moment on both time scales, shared by the process so that all instants compare. It lies
@@ -30,6 +30,21 @@ fn to_tokio(at: Instant) -> Option<tokio::time::Instant> {
     Some(time.into())
 }
 
+/// Whether tokio was built with `test-util`. If not, no clock can be paused, and reading the time
+/// need not find out which runtime the thread is in.
+fn has_test_util() -> bool {
+    //  The trait's method is chosen only if `Builder` lacks its own.
+    #[allow(dead_code, reason = "unused under `test-util`")]
+    trait Missing {
+        fn start_paused(&mut self, _: bool) {}
+    }
+    impl Missing for Builder {}
+    fn returns_builder<T>(_: fn(&'static mut Builder, bool) -> T) -> bool {
+        size_of::<T>() > 0
+    }
+    returns_builder(Builder::start_paused)
+}
+
 pub(crate) struct TokioClock {
     handle: Handle,
     can_pause: bool,
@@ -44,7 +59,7 @@ impl TokioClock {
             let _entered = handle.enter();
             drop(sleep(Duration::ZERO));
         }
-        let can_pause = handle.runtime_flavor() != RuntimeFlavor::MultiThread;
+        let can_pause = has_test_util() && handle.runtime_flavor() != RuntimeFlavor::MultiThread;
         Self { handle, can_pause }
     }
 

@@ -225,7 +225,7 @@ impl Node {
         match action {
             Action::Spawn(task) => self.runtime.spawn_task(task),
             Action::Wake(waker) => waker.wake(),
-            Action::Notify(cell) => cell.notify_others(),
+            Action::Notify(cell) => _ = cell.notify_others(),
             Action::Discard(leftover) => discard(leftover),
             Action::Dismiss(work) => {
                 discard(work);

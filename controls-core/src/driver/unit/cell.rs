@@ -34,6 +34,13 @@ pub(in crate::driver) fn decode_reason(bits: u8) -> Option<StopReason> {
         .copied()
 }
 
+/// The two addresses that `will_wake` compares, in one word.
+#[inline]
+fn fingerprint(waker: &Waker) -> u64 {
+    let vtable = std::ptr::from_ref(waker.vtable()).addr() as u64;
+    waker.data().addr() as u64 ^ vtable.rotate_left(32)
+}
+
 /// What one `Context` lasts for: a run with the hook beside it, or a hook that comes after its run.
 /// The first has twice the attempt as its number, and the second one more.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,12 +78,15 @@ pub(in crate::driver) struct Cell {
     pub(in crate::driver) being_polled: AtomicBool,
     /// [`Others::subtask_panic`] is set. Reading this saves each poll a turn at the lock.
     pub(super) has_subtask_panic: AtomicBool,
+    /// The [`fingerprint`] of [`Watchers::task`], or 0. Written under the cell's lock, so that a poll
+    /// can tell without it that a wake is sure to come.
+    task_waker: AtomicU64,
     pub(super) watchers: Mutex<Watchers>,
 }
 
 #[derive(Default)]
 pub(super) struct Watchers {
-    pub(super) task: Option<Waker>,
+    task: Option<Waker>,
     pub(super) others: Option<Box<Others>>,
 }
 
@@ -102,6 +112,7 @@ impl Cell {
             scope: AtomicU64::new(0),
             being_polled: AtomicBool::new(false),
             has_subtask_panic: AtomicBool::new(false),
+            task_waker: AtomicU64::new(0),
             watchers: Mutex::default(),
         }
     }
@@ -129,12 +140,25 @@ impl Cell {
     #[inline]
     fn watching(&self) -> (Option<Waker>, bool) {
         let mut watchers = self.watchers.lock();
-        (watchers.task.take(), watchers.others.is_some())
+        (self.take_task(&mut watchers), watchers.others.is_some())
+    }
+
+    /// The caller must wake the task, once it has let go of `watchers`.
+    #[inline]
+    pub(super) fn take_task(&self, watchers: &mut Watchers) -> Option<Waker> {
+        self.task_waker.store(0, Ordering::Release);
+        watchers.task.take()
+    }
+
+    /// Whether the next order wakes `waker`, or one has just been given that does.
+    #[inline]
+    pub(super) fn wakes(&self, waker: &Waker) -> bool {
+        self.task_waker.load(Ordering::Acquire) == fingerprint(waker)
     }
 
     /// Stores how the unit ended. Returns what [`command`](Self::command) does.
     #[inline]
-    pub(in crate::driver) fn settle(&self, kind: StopKind) -> (Option<Waker>, bool) {
+    pub(in crate::driver) fn settle(self: &Arc<Self>, kind: StopKind) -> (Option<Waker>, bool) {
         let order = self.order.load(Ordering::Relaxed) & ((1 << SETTLED_SHIFT) - 1);
         // What is still linked to a task that the executor dropped is aborted with it.
         let abort = ABORT * u8::from(kind != StopKind::Clean);
@@ -142,7 +166,11 @@ impl Cell {
             order | abort | ((kind as u8 + 1) << SETTLED_SHIFT),
             Ordering::Release,
         );
-        self.watching()
+        if self.is_unwatched() {
+            (None, false)
+        } else {
+            self.watching()
+        }
     }
 
     pub(in crate::driver) fn settled(&self) -> Option<StopKind> {
@@ -170,7 +198,7 @@ impl Cell {
         self.scope.store(scope.0 << SCOPE_SHIFT, Ordering::Release);
     }
 
-    /// Cancels the scope's contexts. Returns whether it may have links left.
+    /// Cancels the scope's contexts. Returns whether it may have links or a subtask's panic left.
     #[inline]
     pub(super) fn close(self: &Arc<Self>) -> bool {
         let reason = encode_reason(self.cancel().or(Some(StopReason::Ended)));
@@ -179,11 +207,8 @@ impl Cell {
             Ordering::Release,
         );
 
-        let has_others = !self.is_unwatched() && self.watchers.lock().others.is_some();
-        if has_others {
-            self.notify_others();
-        }
-        has_others
+        !self.is_unwatched() && self.notify_others()
+            || self.has_subtask_panic.load(Ordering::Acquire)
     }
 
     /// Whether only the owner and the task hold the cell, so that there is no context, waiter or link.
@@ -192,36 +217,39 @@ impl Cell {
         let holders = Arc::strong_count(self);
         // This sees all that a former holder did before it let go.
         std::sync::atomic::fence(Ordering::Acquire);
-        holders == 2 && !self.has_subtask_panic.load(Ordering::Acquire)
+        holders == 2
     }
 
     /// Makes `waker` the one that every order wakes.
     #[inline]
     pub(super) fn register_task(&self, waker: &Waker) {
-        if !self
-            .watchers
-            .lock()
-            .task
-            .as_ref()
-            .is_some_and(|task| task.will_wake(waker))
-        {
-            let waker = waker.clone();
-            let former = self.watchers.lock().task.replace(waker);
-            drop(former);
+        if !self.wakes(waker) {
+            let own = waker.clone();
+            let mut watchers = self.watchers.lock();
+            self.task_waker.store(fingerprint(waker), Ordering::Release);
+            let former = watchers.task.replace(own);
+            drop((watchers, former));
         }
     }
 
-    pub(in crate::driver) fn notify_others(&self) {
-        let wakers: SmallVec<[Waker; 4]> = {
-            let mut watchers = self.watchers.lock();
-            let waiters = watchers
-                .others
-                .iter_mut()
-                .flat_map(|others| &mut others.waiters);
-            waiters.filter_map(|(_, waker)| waker.take()).collect()
+    /// Returns whether there are links.
+    pub(in crate::driver) fn notify_others(&self) -> bool {
+        let mut watchers = self.watchers.lock();
+        let Some(others) = &mut watchers.others else {
+            return false;
         };
-        self.steer_nested();
+        let has_links = others.links > 0;
+        let wakers: SmallVec<[Waker; 4]> = others
+            .waiters
+            .iter_mut()
+            .filter_map(|(_, waker)| waker.take())
+            .collect();
+        drop(watchers);
+        if has_links {
+            self.steer_nested();
+        }
         wakers.into_iter().for_each(Waker::wake);
+        has_links
     }
 
     pub(in crate::driver) fn last_heartbeat(&self) -> Instant {

@@ -64,7 +64,9 @@ impl Drop for Link {
         let node = listed.map(|(key_in_cell, _)| others.nested.remove(key_in_cell));
         others.links -= 1;
         let was_last = others.links == 0;
-        let task = watchers.task.take_if(|_| was_last);
+        let task = was_last
+            .then(|| self.cell.take_task(&mut watchers))
+            .flatten();
         drop(watchers);
         drop(node);
         task.into_iter().for_each(std::task::Waker::wake);

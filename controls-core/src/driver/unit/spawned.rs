@@ -143,7 +143,7 @@ impl Cell {
         }
         *first = Some(Box::new(panic));
         self.has_subtask_panic.store(true, Ordering::Release);
-        let task = watchers.task.take();
+        let task = self.take_task(&mut watchers);
         drop(watchers);
         task.into_iter().for_each(Waker::wake);
     }

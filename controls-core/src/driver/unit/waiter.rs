@@ -28,28 +28,16 @@ impl Waiter {
         read: impl Fn(&Cell) -> Option<T>,
     ) -> Poll<T> {
         let found = read(&self.cell).or_else(|| {
-            self.register(cx);
+            // The usual waiter is inside the unit's own task, which every order wakes anyway.
+            if !self.cell.wakes(cx.waker()) {
+                self.register(cx);
+            }
             read(&self.cell)
         });
         found.map_or(Poll::Pending, Poll::Ready)
     }
 
     fn register(&mut self, cx: &task::Context<'_>) {
-        let watchers = self.cell.watchers.lock();
-        let own = self
-            .key
-            .and_then(|key| watchers.others.as_ref()?.waiters[key as usize].as_ref());
-        // The usual waiter is inside the unit's own task, which every order wakes anyway.
-        if watchers
-            .task
-            .iter()
-            .chain(own)
-            .any(|known| known.will_wake(cx.waker()))
-        {
-            return;
-        }
-        drop(watchers);
-
         let waker = cx.waker().clone();
         let mut watchers = self.cell.watchers.lock();
         let waiters = &mut watchers.others.get_or_insert_default().waiters;

@@ -76,14 +76,15 @@ pub(super) struct Unit {
     permit: Permit,
     ready: bool,
     has_run: bool,
-    restarts: u32,
-    panics: u32,
+
     history: Option<Box<History>>,
 }
 
 /// What only a unit that has had trouble needs.
 #[derive(Clone, Debug, Default)]
 struct History {
+    restarts: u32,
+    panics: u32,
     tracker: RestartTracker,
     failures_in_a_row: u32,
     failed_probes: u32,
@@ -111,8 +112,7 @@ impl Unit {
             permit: Permit::Unasked,
             ready: false,
             has_run: false,
-            restarts: 0,
-            panics: 0,
+
             history: None,
         }
     }
@@ -141,8 +141,8 @@ impl Unit {
             state,
             since: self.since,
             ready: self.is_ready(),
-            restarts: self.restarts,
-            panics: self.panics,
+            restarts: self.restarts(),
+            panics: self.history.as_ref().map_or(0, |history| history.panics),
             last_error: self
                 .history
                 .as_ref()
@@ -154,6 +154,11 @@ impl Unit {
                 .as_ref()
                 .and_then(|history| history.detail.clone()),
         }
+    }
+
+    #[inline]
+    fn restarts(&self) -> u32 {
+        self.history.as_ref().map_or(0, |history| history.restarts)
     }
 
     #[inline]

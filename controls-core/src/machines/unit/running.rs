@@ -65,15 +65,14 @@ impl Unit {
     #[inline]
     fn begin_run<P>(&mut self, step: &mut Step<'_, P>) {
         self.enter(Phase::Running, step.now);
-        self.restarts = self.restarts.saturating_add(self.has_run.into());
-        self.has_run = true;
+        if std::mem::replace(&mut self.has_run, true) {
+            self.history().begin_again(step);
+        }
         self.permit = Permit::Unasked;
         self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
-        if let Some(history) = &mut self.history {
-            history.begin_run(step);
-        }
+
         self.trace(step, || EventKind::Started {
-            attempt: self.restarts.saturating_add(1),
+            attempt: self.restarts().saturating_add(1),
             ready: self.ready,
         });
     }
@@ -91,7 +90,10 @@ impl Unit {
     #[inline]
     pub(in crate::machines) fn run_ended<P>(&mut self, end: RunEnd, step: &mut Step<'_, P>) {
         let panicked = matches!(end.ending, Ending::Panicked | Ending::PermanentThenPanicked);
-        self.panics = self.panics.saturating_add(panicked.into());
+        if panicked {
+            let panics = &mut self.history().panics;
+            *panics = panics.saturating_add(1);
+        }
         self.credit_good_run(step.now);
         let asked = end.asked.unwrap_or(match self.cancel {
             Some(_) => Asked::Cancelled,
@@ -226,7 +228,7 @@ impl Unit {
             id: step.id,
             name: self.name.clone(),
             error,
-            restarts: self.restarts,
+            restarts: self.restarts(),
             panicked,
         };
         step.notify(Notice::Failed {
@@ -237,9 +239,10 @@ impl Unit {
 }
 
 impl History {
-    /// Forgets what belongs to one run, so that a unit which restarts for ever keeps a bounded record.
+    /// Counts a restart, and forgets what belonged to the last run so that the record stays bounded.
     #[inline]
-    fn begin_run<P>(&mut self, step: &mut Step<'_, P>) {
+    fn begin_again<P>(&mut self, step: &mut Step<'_, P>) {
+        self.restarts = self.restarts.saturating_add(1);
         self.failed_probes = 0;
         self.detail = None;
         if !self.stop_errors.is_empty() {
