@@ -2,6 +2,7 @@
 
 mod checks;
 mod controller;
+mod large_stops;
 mod outcome;
 mod policy;
 mod reports;

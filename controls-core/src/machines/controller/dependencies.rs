@@ -110,6 +110,10 @@ impl Dependencies {
         &self.vertices[service].needs
     }
 
+    pub(super) fn count_dependants(&self, service: usize) -> usize {
+        self.vertices[service].dependants.len()
+    }
+
     pub(super) fn all_ready(&self) -> bool {
         self.ready == self.vertices.len()
     }

@@ -1,9 +1,11 @@
 //! A controller's shutdown: the drain delay, and then each service when those above it have gone.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::{ControllerMachine, StopOrder};
 use crate::machines::reports::{Cause, Outcome, UnitStop};
+use crate::machines::roster::BATCH;
 use crate::policy::Budget;
 use crate::values::{Error, Instant, State, StopReason};
 
@@ -14,8 +16,16 @@ pub(super) struct Shutdown {
     /// When a `tick` must end the drain, or pass on an earlier `end`.
     due: Instant,
     end: Instant,
-    /// For each service, how many must still stop before its turn. `None` until the drain is over.
-    blockers: Option<Vec<u32>>,
+    /// For each service, how many of those above it have gone. `None` until the drain is over.
+    gone_above: Option<Vec<u32>>,
+    /// The services that have just got their turn, or ended in it.
+    turns: Vec<usize>,
+    /// The services that may have none above them, and are yet to be looked at.
+    unseen: Range<usize>,
+    /// Those in `stopping` below this index have yet to hear of an earlier `end`.
+    untold: usize,
+    /// How many more services may be looked at before the rest must wait for a `tick`.
+    credit: usize,
     /// The services whose turn it is.
     stopping: BTreeSet<usize>,
     stops: Vec<UnitStop>,
@@ -23,14 +33,22 @@ pub(super) struct Shutdown {
 
 impl Shutdown {
     pub(super) fn next_deadline(&self) -> Instant {
-        self.due
+        if self.has_work() {
+            Instant::ORIGIN
+        } else {
+            self.due
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        !self.turns.is_empty() || !self.unseen.is_empty() || self.untold > 0
     }
 
     fn cap(&mut self, limit: Instant, now: Instant) {
         if limit < self.end {
             self.end = limit;
             // The drain must leave the services some of a parent's budget.
-            let latest = if self.blockers.is_some() {
+            let latest = if self.gone_above.is_some() {
                 now
             } else {
                 now + (limit - now) / 2
@@ -64,7 +82,11 @@ impl<P: Default> ControllerMachine<P> {
             reason,
             due,
             end: due + self.settings.shutdown_timeout,
-            blockers: None,
+            gone_above: None,
+            turns: Vec::new(),
+            unseen: 0..0,
+            untold: 0,
+            credit: 0,
             stopping: BTreeSet::new(),
             stops: Vec::new(),
         });
@@ -84,58 +106,88 @@ impl<P: Default> ControllerMachine<P> {
         }
     }
 
+    /// How many services must stop before this one.
+    fn count_above(&self, service: usize) -> usize {
+        match self.settings.stop_order {
+            StopOrder::Reverse => usize::from(service + 1 < self.services.len()),
+            StopOrder::Dependencies => self.dependencies.count_dependants(service),
+        }
+    }
+
     pub(super) fn tick_shutdown(&mut self, now: Instant) {
-        let Some(mut shutdown) = self.shutdown.take_if(|shutdown| shutdown.due <= now) else {
+        let is_due = |shutdown: &mut Shutdown| shutdown.next_deadline() <= now;
+        let Some(mut shutdown) = self.shutdown.take_if(is_due) else {
             return;
         };
-        shutdown.due = Instant::NEVER;
-        let turns = if shutdown.blockers.is_some() {
-            shutdown.stopping.iter().copied().collect()
-        } else {
-            let blockers = shutdown.blockers.insert(vec![0; self.services.len()]);
-            (0..self.services.len())
-                .flat_map(|service| self.below(service))
-                .for_each(|below| blockers[below] += 1);
-            (0..self.services.len())
-                .filter(|&service| blockers[service] == 0)
-                .collect()
-        };
-        self.give_turns(shutdown, turns, now);
+        if shutdown.due <= now {
+            shutdown.due = Instant::NEVER;
+            let all = self.services.len();
+            if shutdown.gone_above.is_some() {
+                shutdown.untold = all;
+            } else {
+                (shutdown.gone_above, shutdown.unseen) = (Some(vec![0; all]), 0..all);
+            }
+        }
+        shutdown.credit = BATCH;
+        self.give_turns(shutdown, now);
     }
 
     pub(super) fn service_settled(&mut self, service: usize, now: Instant) {
-        if let Some(shutdown) = self
+        if let Some(mut shutdown) = self
             .shutdown
             .take_if(|shutdown| shutdown.stopping.contains(&service))
         {
-            self.give_turns(shutdown, vec![service], now);
+            shutdown.turns.push(service);
+            self.give_turns(shutdown, now);
         }
     }
 
-    /// Stops each of these services, or moves on below it if it has ended.
-    fn give_turns(&mut self, mut shutdown: Shutdown, mut turns: Vec<usize>, now: Instant) {
-        while let Some(service) = turns.pop() {
-            let below = self.below(service);
-            let Some(stop) = self.stops[service].take() else {
-                let budget = if below.is_empty() {
-                    Budget::until(shutdown.end)
-                } else {
-                    Budget::share(now, shutdown.end)
-                };
-                shutdown.stopping.insert(service);
-                self.roster
-                    .stop(self.services[service], shutdown.reason, budget, now);
-                continue;
+    /// Looks at one more service, and returns it if its turn has come.
+    fn next_turn(&self, shutdown: &mut Shutdown) -> Option<usize> {
+        if let Some(service) = shutdown.turns.pop() {
+            Some(service)
+        } else if shutdown.untold > 0 {
+            let service = shutdown.stopping.range(..shutdown.untold).next_back();
+            shutdown.untold = service.copied().unwrap_or(0);
+            service.copied()
+        } else {
+            let service = shutdown.unseen.next_back()?;
+            (self.count_above(service) == 0).then_some(service)
+        }
+    }
+
+    /// Stops the service, or moves on below it if it has ended.
+    fn give_turn(&mut self, shutdown: &mut Shutdown, service: usize, now: Instant) {
+        let below = self.below(service);
+        let Some(stop) = self.stops[service].take() else {
+            let budget = if below.is_empty() {
+                Budget::until(shutdown.end)
+            } else {
+                Budget::share(now, shutdown.end)
             };
-            shutdown.stopping.remove(&service);
-            shutdown.stops.push(stop);
-            let blockers = shutdown.blockers.get_or_insert_default();
-            for next in below {
-                blockers[next] -= 1;
-                turns.extend((blockers[next] == 0).then_some(next));
+            shutdown.stopping.insert(service);
+            return self
+                .roster
+                .stop(self.services[service], shutdown.reason, budget, now);
+        };
+        shutdown.stopping.remove(&service);
+        shutdown.stops.push(stop);
+        let gone_above = shutdown.gone_above.get_or_insert_default();
+        for next in below {
+            gone_above[next] += 1;
+            let is_free = gone_above[next] as usize == self.count_above(next);
+            shutdown.turns.extend(is_free.then_some(next));
+        }
+    }
+
+    fn give_turns(&mut self, mut shutdown: Shutdown, now: Instant) {
+        while shutdown.credit > 0 && shutdown.has_work() {
+            shutdown.credit -= 1;
+            if let Some(service) = self.next_turn(&mut shutdown) {
+                self.give_turn(&mut shutdown, service, now);
             }
         }
-        if shutdown.stopping.is_empty() {
+        if shutdown.stopping.is_empty() && !shutdown.has_work() {
             self.state = State::Stopped;
             self.outcome.get_or_insert_with(|| Outcome {
                 cause: shutdown.cause.clone(),

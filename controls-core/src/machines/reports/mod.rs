@@ -2,6 +2,7 @@
 
 mod event;
 mod health;
+mod listing;
 mod outcome;
 mod reconciled;
 mod status;

@@ -2,6 +2,7 @@ use std::fmt;
 use std::process::{ExitCode, Termination};
 use std::sync::Arc;
 
+use super::listing::list;
 use super::{Failure, UnitStop};
 use crate::values::Name;
 
@@ -58,12 +59,13 @@ impl fmt::Display for Cause {
 /// How a controller's life went.
 ///
 /// Return it from `main` to exit with its [`exit_code`](Outcome::exit_code). That also prints an
-/// unclean outcome to standard error, as returning an `Err` would.
+/// unclean outcome to standard error, as returning an `Err` would. Its text names the first 100
+/// failures and the first 100 unclean stops.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub(crate) cause: Cause,
-    pub(crate) failures: Arc<[Failure]>,
-    pub(crate) stops: Arc<[UnitStop]>,
+    pub(crate) failures: Arc<Vec<Failure>>,
+    pub(crate) stops: Arc<Vec<UnitStop>>,
     pub(crate) panicked: bool,
 }
 
@@ -108,13 +110,8 @@ impl fmt::Display for Outcome {
             "stopped"
         };
         write!(f, "{how} because {}", self.cause)?;
-        self.failures
-            .iter()
-            .try_for_each(|failure| write!(f, "; {failure}"))?;
-        self.stops
-            .iter()
-            .filter(|stop| !stop.is_clean())
-            .try_for_each(|stop| write!(f, "; {stop}"))
+        list(f, self.failures.iter())?;
+        list(f, self.stops.iter().filter(|stop| !stop.is_clean()))
     }
 }
 

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use super::UnitStop;
+use super::listing::list;
 use crate::values::Name;
 
 /// What a reconcile did.
@@ -36,8 +37,6 @@ impl fmt::Display for Reconciled {
             self.replaced.len(),
             self.unchanged.len()
         )?;
-        self.unclean
-            .iter()
-            .try_for_each(|stop| write!(f, "; {stop}"))
+        list(f, self.unclean.iter())
     }
 }

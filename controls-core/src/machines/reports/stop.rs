@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::listing::list;
 use crate::values::{Name, SharedError, StopKind, UnitId};
 
 /// How one unit stopped.
@@ -44,10 +45,12 @@ impl fmt::Display for UnitStop {
 }
 
 /// How a supervisor's stop went. It is an error type too, so that an unclean stop can be returned.
+///
+/// Its text names the first 100 unclean stops.
 #[derive(Clone, Debug)]
 pub struct StopReport {
     pub(crate) stopped: usize,
-    pub(crate) unclean: Arc<[UnitStop]>,
+    pub(crate) unclean: Arc<Vec<UnitStop>>,
 }
 
 impl StopReport {
@@ -82,9 +85,7 @@ impl fmt::Display for StopReport {
                 self.stopped
             )?,
         }
-        self.unclean
-            .iter()
-            .try_for_each(|stop| write!(f, "; {stop}"))
+        list(f, self.unclean.iter())
     }
 }
 

@@ -16,7 +16,7 @@ use reconciling::Passes;
 use super::Owner;
 use super::effect::{Effect, Leftover, Notice};
 use super::reports::{StopReport, UnitStop};
-use super::roster::Roster;
+use super::roster::{BATCH, Roster};
 use super::unit::Phase;
 use crate::policy::{Budget, StartWindow};
 use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId};
@@ -32,6 +32,8 @@ pub struct SupervisorMachine<P> {
     passes: Passes,
     /// While running, the children that are abandoned. While stopping, every unclean stop too.
     unclean: BTreeMap<UnitId, UnitStop>,
+    /// The first of those, while the report is being compiled.
+    listed: Vec<UnitStop>,
     stopping: usize,
     report: Option<StopReport>,
 }
@@ -50,6 +52,7 @@ impl<P: Default> SupervisorMachine<P> {
             successors: BTreeMap::new(),
             passes: Passes::default(),
             unclean: BTreeMap::new(),
+            listed: Vec::new(),
             stopping: 0,
             report: None,
         }
@@ -170,17 +173,27 @@ impl<P: Default> SupervisorMachine<P> {
             }
         }
         if self.state >= State::Stopping && self.roster.unsettled() == 0 && self.report.is_none() {
-            self.state = State::Stopped;
-            // These are behind children that are abandoned.
-            for successor in std::mem::take(&mut self.successors).into_values() {
-                self.give_back(successor.payload);
-            }
-            let unclean = std::mem::take(&mut self.unclean).into_values().collect();
-            self.report = Some(StopReport {
-                stopped: self.stopping,
-                unclean,
-            });
+            self.compile_report();
         }
+    }
+
+    /// Lists one batch of the unclean stops, and ends the stop with the last.
+    fn compile_report(&mut self) {
+        self.listed.reserve_exact(self.unclean.len());
+        let batch = std::iter::from_fn(|| self.unclean.pop_first()).take(BATCH);
+        self.listed.extend(batch.map(|(_, stop)| stop));
+        if !self.unclean.is_empty() {
+            return;
+        }
+        self.state = State::Stopped;
+        // These are behind children that are abandoned.
+        for successor in std::mem::take(&mut self.successors).into_values() {
+            self.give_back(successor.payload);
+        }
+        self.report = Some(StopReport {
+            stopped: self.stopping,
+            unclean: std::mem::take(&mut self.listed).into(),
+        });
     }
 
     #[inline]
@@ -226,6 +239,9 @@ impl<P: Default> Owner<P> for SupervisorMachine<P> {
 
     #[inline]
     fn next_deadline(&self) -> Instant {
+        if !self.listed.is_empty() {
+            return Instant::ORIGIN;
+        }
         self.roster.next_deadline().min(self.next_turn())
     }
 
