@@ -26,6 +26,7 @@ mod replacing;
 mod restarts;
 mod run_endings;
 mod setup_services;
+mod short_polls;
 mod start_limit;
 mod startup;
 mod stop_hooks;

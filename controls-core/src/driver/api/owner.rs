@@ -48,7 +48,8 @@ macro_rules! owner_api {
                 self.node.lock().machine.roster().counts()
             }
 
-            /// A snapshot of it and of everything beneath it.
+            /// A snapshot of it and of everything beneath it. This visits each nested owner, so for
+            /// very many use [`Monitor::tree_yielding`](crate::Monitor::tree_yielding).
             pub fn tree(&self) -> crate::Tree {
                 self.node.tree()
             }

@@ -4,6 +4,7 @@ mod actions;
 mod audience;
 mod checks;
 mod delivery;
+mod freeing;
 mod handle;
 mod health;
 mod keeper;

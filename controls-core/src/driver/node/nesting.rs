@@ -3,13 +3,16 @@
 //! The drain, the deadline and the abort go down its link, and its end comes back up. Each walk
 //! here is a loop, so a deep tree needs no deep stack.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::task::Poll;
 use std::time::Duration;
 
 use super::actions::Action;
 use super::{Locked, Machine, Node};
 use crate::driver::unit::{Cell, Context, Link};
+use crate::machines::BATCH;
 use crate::machines::reports::Cause;
 use crate::values::{Error, Instant, Name, RunResult, State, StopReason, UnitId, permanent};
 
@@ -68,17 +71,35 @@ pub(super) fn pass_progress_up(cell: Arc<Cell>) {
 }
 
 /// Announces the drain of `root`, and passes it on to all its descendants.
-pub(super) fn drain(root: &Node, mut descendants: Vec<Arc<Node>>) {
-    root.drain_began.notify(usize::MAX);
+pub(super) fn drain(root: &Arc<Node>, mut descendants: Vec<Arc<Node>>) {
+    let mut unannounced = VecDeque::from([root.clone()]);
     while let Some(node) = descendants.pop() {
         let mut locked = node.lock();
         if !node.draining.swap(true, Ordering::AcqRel) {
             locked.machine.roster_mut().begin_draining();
             descendants.extend(locked.nested.iter().map(|(_, nested)| nested.node.clone()));
             drop(locked);
-            node.drain_began.notify(usize::MAX);
+            unannounced.push_back(node);
         }
     }
+    if announce_drain(&mut unannounced).is_pending() {
+        root.runtime
+            .spawn_chore("a drain", move || announce_drain(&mut unannounced));
+    }
+}
+
+/// Wakes one batch of what waits for the drain of these owners.
+fn announce_drain(owners: &mut VecDeque<Arc<Node>>) -> Poll<()> {
+    let mut credit = BATCH;
+    while let Some(node) = owners.front() {
+        let woken = node.drain_began.notify_additional(credit);
+        if woken == credit {
+            return Poll::Pending;
+        }
+        owners.pop_front();
+        credit -= woken + 1;
+    }
+    Poll::Ready(())
 }
 
 impl Node {

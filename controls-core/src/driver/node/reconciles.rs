@@ -2,7 +2,6 @@
 //! The caller takes the first steps, and a task the rest.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -10,7 +9,6 @@ use std::time::Duration;
 use super::Node;
 use super::actions::{Action, Actions};
 use crate::driver::catch::discard;
-use crate::driver::runtime::{Task, yield_now};
 use crate::machines::reports::Reconciled;
 use crate::machines::{Leftover, Pass};
 use crate::values::Error;
@@ -68,15 +66,9 @@ impl Node {
             node: self.clone(),
             job: feed.map(|feed| (pass, feed)),
         };
-        if !feeder.advance(STEPS_OF_THE_CALLER) {
-            let rest = poll_fn(move |cx| {
-                if feeder.advance(STEPS_IN_A_TURN) {
-                    Poll::Ready(())
-                } else {
-                    yield_now(cx)
-                }
-            });
-            self.runtime.spawn_task(Task::new("a reconcile", rest));
+        if feeder.advance(STEPS_OF_THE_CALLER).is_pending() {
+            self.runtime
+                .spawn_chore("a reconcile", move || feeder.advance(STEPS_IN_A_TURN));
         }
         Ok(Ticket {
             node: self.clone(),
@@ -91,8 +83,8 @@ struct Feeder {
 }
 
 impl Feeder {
-    /// True once no job is left.
-    fn advance(&mut self, steps: usize) -> bool {
+    /// Ready once no job is left.
+    fn advance(&mut self, steps: usize) -> Poll<()> {
         for _ in 0..steps {
             let Some((pass, feed)) = &mut self.job else {
                 break;
@@ -102,7 +94,7 @@ impl Feeder {
                 self.job = self.next_job(pass, fed.err());
             }
         }
-        self.job.is_none()
+        self.job.as_ref().map_or(Poll::Ready(()), |_| Poll::Pending)
     }
 
     fn next_job(&self, ended: Pass, refusal: Option<Error>) -> Option<Job> {
@@ -115,13 +107,6 @@ impl Feeder {
             queue.take_if(|queue| queue.is_empty());
             queue.as_mut()?.pop_front()
         })
-    }
-}
-
-impl Drop for Feeder {
-    /// A reconcile has taken effect, even if the executor drops its task.
-    fn drop(&mut self) {
-        self.advance(usize::MAX);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the driver needs from an executor.
 
+mod chore;
 mod sleep;
 mod task;
 

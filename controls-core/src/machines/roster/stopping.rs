@@ -185,6 +185,16 @@ impl<P: Default> Roster<P> {
         }
     }
 
+    /// Takes out one batch of records, of an owner that is being dropped. None means that it is empty.
+    pub(crate) fn take_records(&mut self) -> Vec<impl Sized + use<P>> {
+        let oldest = std::iter::from_fn(|| {
+            let id = self.after(None)?;
+            self.troubled.remove(&id);
+            self.table.remove(id)
+        });
+        oldest.take(BATCH).collect()
+    }
+
     fn sweep(&mut self, now: Instant) {
         let Some(mass_stop) = &mut self.mass_stop else {
             return;

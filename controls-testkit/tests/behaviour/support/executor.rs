@@ -19,6 +19,7 @@ pub(crate) struct Executor {
 #[derive(Default)]
 struct Shared {
     closed: bool,
+    polls: u64,
     stall: Option<Duration>,
     tasks: Vec<AbortHandle>,
     labels: Vec<String>,
@@ -35,6 +36,11 @@ impl Executor {
     /// The label of each task spawned so far, in order.
     pub(crate) fn labels(&self) -> Vec<String> {
         self.shared.lock().unwrap().labels.clone()
+    }
+
+    /// How many polls of its tasks have begun.
+    pub(crate) fn polls(&self) -> u64 {
+        self.shared.lock().unwrap().polls
     }
 
     /// From now on, drops each task inside `spawn`.
@@ -76,6 +82,7 @@ impl Spawner for Executor {
                 ready!(timer.poll_unpin(cx));
                 stall = None;
             }
+            this.shared.lock().unwrap().polls += 1;
             let poll: Poll<()> = task.poll_unpin(cx);
             if let Some(time) = this.shared.lock().unwrap().stall.take() {
                 stall = Some(this.timer(this.now() + time));
