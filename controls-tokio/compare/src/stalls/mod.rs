@@ -10,7 +10,9 @@ use crate::harness::{Bar, Entrant, Flavour, Role, Row, Suite, Unit};
 const METHOD: &str = "A figure is the longer of two: the processor time of the longest library call \
     or single poll of a library task, and the longest that another thread's readiness report took. \
     The size counts children, but subtasks in `stall-subtasks`, nested supervisors in the `tree` \
-    rows and services in the `services` rows. Setting up is not measured.";
+    rows and services in the `services` rows. Setting up is not measured. The allocator's time \
+    counts: glibc merges all small freed blocks at the next large call, unless \
+    `GLIBC_TUNABLES=glibc.malloc.mxfast=0` is set.";
 
 const CHILDREN: &[usize] = &[1_000_000];
 const OWNERS: &[usize] = &[100_000];
