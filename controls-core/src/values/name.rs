@@ -71,7 +71,6 @@ impl From<Name> for String {
 macro_rules! from_text {
     ($($text:ty),*) => {$(
         impl From<$text> for Name {
-            #[inline]
             fn from(text: $text) -> Self {
                 Self(EcoString::from(&text[..]))
             }

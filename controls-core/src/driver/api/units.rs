@@ -21,7 +21,6 @@ pub(super) struct Spec {
 }
 
 impl Spec {
-    #[inline]
     fn new(role: Role, name: Name, work: Pin<Box<dyn Work>>) -> Self {
         Self {
             name,

@@ -238,7 +238,6 @@ pub struct Cancelled {
 impl Future for Cancelled {
     type Output = ();
 
-    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         let Self { waiter, scope } = self.get_mut();
         waiter.poll_until(cx, |cell| stop_reason(cell, *scope).map(drop))

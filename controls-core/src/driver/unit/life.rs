@@ -124,7 +124,6 @@ impl Life {
     }
 
     /// Unless the machine has counted the first run as begun, the task asks before it runs.
-    #[inline]
     pub(super) fn bind(&mut self, cell: Arc<Cell>, has_begun: bool) {
         self.cell = Some(cell);
         if has_begun {

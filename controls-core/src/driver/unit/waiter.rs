@@ -49,7 +49,6 @@ impl Waiter {
 }
 
 impl Drop for Waiter {
-    #[inline]
     fn drop(&mut self) {
         if let Some(key) = self.key {
             let former = self.cell.watchers.lock().others.as_mut().map(|others| {
