@@ -5,6 +5,7 @@ mod bound_services;
 mod contexts;
 mod controller_calls;
 mod controller_stop;
+mod deep_trees;
 mod draining;
 mod dropped_tasks;
 mod extreme_durations;

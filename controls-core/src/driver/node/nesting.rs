@@ -43,28 +43,37 @@ impl Parent {
 }
 
 impl Locked {
+    /// How much rarer this owner's signs of life are, since each visits all its ancestors. At a
+    /// fixed rate, a deep tree would do nothing else.
+    #[inline]
+    fn slack(&self) -> Duration {
+        Duration::from_millis(self.audience.path.depth() as u64 / 256)
+    }
+
     /// The unit that must hear that things beneath it are moving, unless it heard so a moment ago.
     #[inline]
     pub(super) fn progress_for_parent(&mut self, now: Instant) -> Option<Arc<Cell>> {
+        let slack = self.slack();
         let parent = self
             .parent
             .as_mut()
             .filter(|parent| parent.next_progress <= now)?;
         self.machine.roster().is_draining().then(|| {
-            parent.next_progress = now + HEAD_START / 2;
+            parent.next_progress = now + HEAD_START / 2 + slack;
             parent.link.cell().clone()
         })
     }
 }
 
 pub(super) fn pass_progress_up(cell: Arc<Cell>) {
+    let slack = cell.node.lock().slack();
     let mut next = Some(cell);
     while let Some(cell) = next {
         next = cell.node.update(|locked, now| {
             locked
                 .machine
                 .roster_mut()
-                .made_progress(cell.id, now + HEAD_START);
+                .made_progress(cell.id, now + HEAD_START + slack);
             locked.progress_for_parent(now)
         });
     }
