@@ -67,3 +67,22 @@ fn names_whose_hashes_collide_are_told_apart() {
     (0..NAMES).for_each(|n| _ = attach(&mut machine, n));
     assert_eq!(machine.roster().health().len(), NAMES);
 }
+
+#[test]
+fn names_are_found_and_freed_in_a_fleet_whose_index_has_split() {
+    const FLEET: usize = 40_000;
+    let mut machine = running();
+    let ids: Vec<_> = (0..FLEET).map(|n| attach(&mut machine, n)).collect();
+    for &id in ids.iter().step_by(2) {
+        machine.detach(&id.into(), at(1), at(0)).unwrap();
+        machine.roster_mut().exited(id, None, false, at(0));
+    }
+    settle(&mut machine, at(0));
+    for (n, &id) in ids.iter().enumerate() {
+        let found = machine
+            .roster()
+            .status(&n.to_string())
+            .map(|child| child.id);
+        assert_eq!(found, (n % 2 == 1).then_some(id));
+    }
+}

@@ -75,6 +75,33 @@ fn a_drain_wakes_every_waiter_a_batch_at_a_time() {
     }
 }
 
+#[test]
+fn a_cancel_wakes_every_waiter_a_batch_at_a_time() {
+    simulate_seed(0, async |w| {
+        let tally = Tally::new(w);
+        let fleet = w.supervise([]).await;
+        let (waker, (send, receive)) = (Waker::from(tally.clone()), std::sync::mpsc::channel());
+        let lender = Child::once("lender", async move |cx: Context| {
+            send.send(cx.clone()).unwrap();
+            cx.cancelled().await;
+            Ok(())
+        });
+        fleet.attach(lender).unwrap();
+        w.pass(0).await;
+        let cx = receive.try_recv().unwrap();
+        let mut waits = Vec::from_iter((0..MANY).map(|_| cx.cancelled()));
+        for wait in &mut waits {
+            let polled = wait.poll_unpin(&mut task::Context::from_waker(&waker));
+            assert!(polled.is_pending());
+        }
+        fleet.detach("lender", AMPLE).await.unwrap();
+        w.pass(0).await;
+        let (woken, most) = tally.read();
+        assert_eq!(woken, MANY);
+        assert!(most <= 256, "{most} wakes in one poll");
+    });
+}
+
 #[derive(Debug)]
 struct CountedError(Waker);
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use slab::Slab;
@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::driver::node::Node;
 use crate::driver::sync::{AtomicBool, AtomicU8, AtomicU64, Mutex};
-use crate::machines::Order;
+use crate::machines::{BATCH, Order};
 use crate::values::{BoxError, Instant, Name, Panic, StopKind, StopReason, UnitId};
 
 const REASON: u8 = 0b111;
@@ -248,7 +248,17 @@ impl Cell {
         if has_links {
             self.steer_nested();
         }
-        wakers.into_iter().for_each(Waker::wake);
+        let mut wakers = wakers.into_iter();
+        let mut wake_batch = move || {
+            wakers.by_ref().take(BATCH).for_each(Waker::wake);
+            match wakers.len() {
+                0 => Poll::Ready(()),
+                _ => Poll::Pending,
+            }
+        };
+        if wake_batch().is_pending() {
+            self.node.runtime.spawn_chore("a unit's wakes", wake_batch);
+        }
         has_links
     }
 

@@ -1,6 +1,7 @@
 //! The units of one owner, with the books that are kept across them.
 
 mod aborts;
+mod index;
 mod reporting;
 mod retrying;
 mod snapshot;

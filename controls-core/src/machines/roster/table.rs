@@ -3,14 +3,12 @@
 //! Rows live in small chunks that are copied on write. So a snapshot of a million units holds the
 //! owner's lock for microseconds, growth never moves a row, and an emptied chunk is given back.
 
-use std::hash::{BuildHasher, Hasher, RandomState};
 use std::ops::Range;
 
 use ecow::EcoVec;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 use super::BATCH;
+use super::index::NameIndex;
 use crate::machines::unit::Unit;
 use crate::values::UnitId;
 
@@ -51,6 +49,11 @@ impl Rows {
     }
 
     #[inline]
+    fn named(&self, slot: u32, name: &str) -> Option<&Row> {
+        self.at(slot).filter(|row| row.unit.name == name)
+    }
+
+    #[inline]
     fn place(&mut self, slot: u32) -> Option<&mut Option<Row>> {
         let (chunk, offset) = split(slot);
         self.chunks.get_mut(chunk)?.make_mut().get_mut(offset)
@@ -84,19 +87,6 @@ pub(in crate::machines) struct Mark {
     pub(in crate::machines) pass: u64,
 }
 
-/// An entry of the name index. With the hash at hand, growing the index touches no row.
-#[derive(Clone, Copy, Debug)]
-struct Indexed {
-    slot: u32,
-    hash: u32,
-}
-
-/// hashbrown reads both ends of a hash.
-#[inline]
-fn widen(hash: u32) -> u64 {
-    (u64::from(hash) << 32) | u64::from(hash)
-}
-
 #[derive(Debug)]
 pub(super) struct Table<P> {
     pub(super) rows: Rows,
@@ -106,9 +96,7 @@ pub(super) struct Table<P> {
     spare: usize,
     last: u32,
     next_serial: u64,
-    index: HashTable<Indexed>,
-    /// Keyed, since names may come from outside.
-    hasher: RandomState,
+    index: NameIndex,
 }
 
 impl<P: Default> Table<P> {
@@ -124,31 +112,16 @@ impl<P: Default> Table<P> {
             spare: 0,
             last: NO_SLOT,
             next_serial,
-            index: HashTable::new(),
-            hasher: RandomState::new(),
+            index: NameIndex::new(),
         }
     }
 
     #[inline]
-    fn hash(&self, name: &str) -> u32 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(name.as_bytes());
-        hasher.finish() as u32
-    }
-
-    #[inline]
     pub(super) fn find(&self, name: &str) -> Option<(UnitId, &Unit)> {
-        let hash = self.hash(name);
-        self.index
-            .iter_hash(widen(hash))
-            .filter(|entry| entry.hash == hash)
-            .find_map(|entry| {
-                let row = self
-                    .rows
-                    .at(entry.slot)
-                    .filter(|row| row.unit.name == name)?;
-                Some((row.id(entry.slot), &row.unit))
-            })
+        self.index.candidates(name).find_map(|slot| {
+            let row = self.rows.named(slot, name)?;
+            Some((row.id(slot), &row.unit))
+        })
     }
 
     #[inline]
@@ -205,21 +178,6 @@ impl<P: Default> Table<P> {
     /// Adds a unit at the end of the attach order, or gives it back if its name is in use.
     #[inline]
     pub(super) fn insert(&mut self, unit: Unit, payload: P) -> Result<UnitId, (Unit, P)> {
-        let hash = self.hash(&unit.name);
-        let rows = &self.rows;
-        let is_namesake = |entry: &Indexed| {
-            entry.hash == hash
-                && rows
-                    .at(entry.slot)
-                    .is_some_and(|row| row.unit.name == unit.name)
-        };
-        let Entry::Vacant(vacancy) = self
-            .index
-            .entry(widen(hash), is_namesake, |entry| widen(entry.hash))
-        else {
-            return Err((unit, payload));
-        };
-
         if self.chunks_with_room.is_empty() {
             // The first chunk grows with need, since most owners are small.
             let capacity = if self.seats.is_empty() { 0 } else { CHUNK };
@@ -234,12 +192,15 @@ impl<P: Default> Table<P> {
         let chunk = self.chunks_with_room[self.chunks_with_room.len() - 1];
         let seats = &mut self.seats[chunk];
         let offset = seats.taken.trailing_ones() as usize;
+        let slot = (chunk * CHUNK + offset) as u32;
+        let holds_name = |other| self.rows.named(other, &unit.name).is_some();
+        if !self.index.insert(&unit.name, slot, holds_name) {
+            return Err((unit, payload));
+        }
         seats.taken |= 1 << offset;
         if seats.taken == u64::MAX {
             self.chunks_with_room.pop();
         }
-        let slot = (chunk * CHUNK + offset) as u32;
-        vacancy.insert(Indexed { slot, hash });
 
         let row = Row {
             serial: self.next_serial,
@@ -276,14 +237,7 @@ impl<P: Default> Table<P> {
         }
         self.rows.len -= 1;
 
-        let hash = widen(self.hash(&row.unit.name));
-        if let Ok(entry) = self.index.find_entry(hash, |entry| entry.slot == id.slot) {
-            entry.remove();
-        }
-        if self.index.capacity() > CHUNK.max(self.rows.len * 8) {
-            self.index
-                .shrink_to(self.rows.len * 2, |entry| widen(entry.hash));
-        }
+        self.index.remove(&row.unit.name, id.slot);
         self.free_seat(id.slot);
         Some(row.unit)
     }
