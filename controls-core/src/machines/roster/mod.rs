@@ -38,8 +38,7 @@ pub struct Roster<P> {
     outbox: Outbox<P>,
     counts: Counts,
     troubled: BTreeSet<UnitId>,
-    /// The owner is told of every input to a unit.
-    watched: bool,
+
     /// The units that have neither ended nor been abandoned.
     unsettled: usize,
     /// Stop deadlines, except for the one that a mass stop gives to all.
@@ -100,11 +99,12 @@ impl<P: Default> Roster<P> {
                 verbosity: Verbosity::All,
                 draining: false,
                 closed: false,
+                watched: false,
                 gated: false,
             },
             counts: Counts::default(),
             troubled: BTreeSet::new(),
-            watched: false,
+
             unsettled: 0,
             deadlines: BTreeSet::new(),
             aborts: AbortWatch::default(),
@@ -233,7 +233,7 @@ impl<P: Default> Roster<P> {
     }
 
     pub(super) fn watch_units(&mut self) {
-        self.watched = true;
+        self.outbox.watched = true;
     }
 
     /// From now on no run starts, and so every failure is terminal.
@@ -358,7 +358,7 @@ impl<P: Default> Roster<P> {
         if before != after {
             self.update_books(id, before, after, now);
         }
-        if self.watched {
+        if self.outbox.watched {
             self.outbox.notices.push_back(Notice::Changed(id));
         }
         Some(output)

@@ -122,6 +122,8 @@ pub(in crate::machines) struct Outbox<P> {
     pub(in crate::machines) verbosity: Verbosity,
     /// The shutdown has begun, here or in an ancestor.
     pub(in crate::machines) draining: bool,
+    /// The owner is told of every input to a unit, and of every end.
+    pub(in crate::machines) watched: bool,
     /// No run may start any more.
     pub(in crate::machines) closed: bool,
     /// Each restart needs the owner's word.

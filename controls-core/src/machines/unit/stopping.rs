@@ -252,6 +252,10 @@ impl Unit {
             Some(history) => (std::mem::take(&mut history.stop_errors), history.fatal_stop),
             None => (Vec::new(), false),
         };
+        // A supervisor only counts those that stop cleanly and stay on its books.
+        if !(step.outbox.watched || self.leaving || kind != StopKind::Clean || !errors.is_empty()) {
+            return;
+        }
         let took = self.stopping_for(step.now).unwrap_or_default();
         step.notify(Notice::Settled(UnitStop {
             id: step.id,
