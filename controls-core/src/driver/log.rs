@@ -4,9 +4,9 @@ use tracing::{Level, Span, debug, error, info, info_span, level_enabled, warn};
 
 use crate::machines::Verbosity;
 use crate::machines::reports::{Event, EventKind};
-use crate::values::{BoxError, Name, Panic};
-
-const TARGET: &str = "controls";
+use crate::support::LOG_TARGET as TARGET;
+pub(super) use crate::support::catch::stray_panic;
+use crate::values::{BoxError, Name};
 
 /// Which events are worth making for the log. This only reads the subscriber's highest level.
 #[inline]
@@ -64,12 +64,6 @@ pub(super) fn event(event: &Event) {
         EventKind::Abandoned => error!(target: TARGET, unit, "abandoned"),
         EventKind::Stopped { kind, .. } => debug!(target: TARGET, unit, %kind, "stopped"),
     }
-}
-
-/// A panic that is no unit's result.
-#[cold]
-pub(super) fn stray_panic(place: &str, panic: &Panic) {
-    error!(target: TARGET, panic = panic.message(), "{place} panicked");
 }
 
 /// A run ended in two ways at once, and this is the one that its owner does not hear of.

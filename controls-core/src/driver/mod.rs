@@ -12,7 +12,6 @@
 //! 6. A task that the executor drops reports that, even if it was never polled.
 
 mod api;
-mod catch;
 #[cfg(all(test, controls_shuttle))]
 mod interleavings;
 mod log;

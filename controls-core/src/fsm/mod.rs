@@ -52,7 +52,6 @@ mod machine;
 mod runner;
 
 mod admission;
-mod discard;
 
 mod publication;
 mod setting;

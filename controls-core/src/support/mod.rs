@@ -2,3 +2,5 @@
 
 pub(crate) mod catch;
 pub(crate) mod lock;
+
+pub(crate) const LOG_TARGET: &str = "controls";

@@ -2,9 +2,9 @@
 
 use super::Child;
 use super::units::Spec;
-use crate::driver::catch::discard;
 use crate::driver::node::Payload;
 use crate::machines::Candidate;
+use crate::support::catch::discard;
 
 impl Child {
     #[inline]

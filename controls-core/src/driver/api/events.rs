@@ -7,10 +7,10 @@ use std::task::{self, Poll};
 use event_listener::EventListener;
 use futures_core::Stream;
 
-use crate::driver::catch::discard;
 use crate::driver::node::{Backlog, EventQueue, Listener, Node};
 use crate::driver::sync::{Mutex, poll_event};
 use crate::machines::reports::Event;
+use crate::support::catch::discard;
 
 /// The lifecycle events of an owner and of everything beneath it, from the moment of subscribing.
 ///

@@ -9,11 +9,11 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
 use super::Child;
-use crate::driver::catch::discard;
 use crate::driver::node::{Feed, Node, Payload};
 use crate::driver::unit::Work;
 use crate::machines::{BATCH, Candidate, Pass};
 use crate::policy::Rules;
+use crate::support::catch::discard;
 use crate::values::{Error, Name};
 
 pub(super) struct WantedSet {

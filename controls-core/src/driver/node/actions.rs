@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use super::audience::{self, EventQueue, Listeners};
 use super::{Callback, Locked, Node, Payload, delivery, keeper, nesting};
-use crate::driver::catch::discard;
+use crate::support::catch::discard;
 
 use crate::driver::runtime::Task;
 use crate::driver::unit::{Cell, Link, encode_reason};

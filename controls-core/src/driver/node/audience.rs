@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::Node;
 use super::actions::{Action, Actions};
-use crate::driver::catch::catch;
 use crate::driver::log;
 use crate::driver::runtime::Observer;
 use crate::driver::sync::Mutex;
 use crate::machines::Leftover;
 use crate::machines::reports::Event;
+use crate::support::catch::catch;
 use crate::values::Path;
 
 #[derive(Clone)]
@@ -132,7 +132,7 @@ pub(super) fn publish(event: Event, listeners: Listeners) {
                 .unwrap_or_else(|panic| log::stray_panic("an observer", &panic));
         }
     }
-    crate::driver::catch::discard((event, listeners));
+    crate::support::catch::discard((event, listeners));
 }
 
 impl Node {

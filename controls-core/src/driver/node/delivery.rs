@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::Node;
-use crate::driver::catch::{catch_future, discard};
 use crate::driver::runtime::Task;
 use crate::driver::{BoxFuture, log};
 use crate::machines::FailureQueue;
 use crate::machines::reports::Failure;
+use crate::support::catch::{catch_future, discard};
 
 /// It gets the node so that it can make a handle without keeping one.
 pub(in crate::driver) type Callback = Box<dyn FnMut(&Arc<Node>, Failure) -> BoxFuture<()> + Send>;

@@ -3,8 +3,8 @@
 use std::task::Poll;
 
 use super::{Machine, Node};
-use crate::driver::catch::discard;
 use crate::machines::{BATCH, SupervisorMachine, SupervisorSettings};
+use crate::support::catch::discard;
 
 /// This many take about a millisecond.
 const FREED_IN_PLACE: usize = 16 * BATCH;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{CheckFn, Node};
-use crate::driver::catch::catch;
 use crate::driver::unit::Probe;
 use crate::machines::health::{Question, Ticket};
 use crate::machines::reports::{CheckResult, ChildStatus, HealthReport};
+use crate::support::catch::catch;
 use crate::values::{Instant, OwnerKind, RunResult};
 
 /// How one service speaks for itself while it is up.

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use super::Node;
 use super::actions::{Action, Actions};
-use crate::driver::catch::discard;
 use crate::machines::reports::Reconciled;
 use crate::machines::{Leftover, Pass};
+use crate::support::catch::discard;
 use crate::values::Error;
 
 /// Enough for a set of 10,000 that takes the place of 10,000 others.

@@ -1,20 +1,15 @@
 //! The one allocation that a unit's task, its owner and its contexts share.
-//!
-//! Whoever changes an atomic here takes the cell's lock afterwards to find whom to wake, and whoever
-//! waits registers under that lock and reads the atomic afterwards. So no wake is lost.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 use std::time::Duration;
 
-use slab::Slab;
-use smallvec::SmallVec;
-
+use super::wakes::Watchers;
 use crate::driver::node::Node;
 use crate::driver::sync::{AtomicBool, AtomicU8, AtomicU64, Mutex};
-use crate::machines::{BATCH, Order};
-use crate::values::{BoxError, Instant, Name, Panic, StopKind, StopReason, UnitId};
+use crate::machines::Order;
+use crate::values::{BoxError, Instant, Name, StopKind, StopReason, UnitId};
 
 const REASON: u8 = 0b111;
 const FOR_GOOD: u8 = 1 << 3;
@@ -32,13 +27,6 @@ pub(in crate::driver) fn decode_reason(bits: u8) -> Option<StopReason> {
     StopReason::ALL
         .get(usize::from(bits & REASON).checked_sub(1)?)
         .copied()
-}
-
-/// The two addresses that `will_wake` compares, in one word.
-#[inline]
-fn fingerprint(waker: &Waker) -> u64 {
-    let vtable = std::ptr::from_ref(waker.vtable()).addr() as u64;
-    waker.data().addr() as u64 ^ vtable.rotate_left(32)
 }
 
 /// What one `Context` lasts for: a run with the hook beside it, or a hook that comes after its run.
@@ -76,29 +64,12 @@ pub(in crate::driver) struct Cell {
     scope: AtomicU64,
     /// The task is inside a poll. It orders nothing: it is only read to name a stuck unit.
     pub(in crate::driver) being_polled: AtomicBool,
-    /// [`Others::subtask_panic`] is set. Reading this saves each poll a turn at the lock.
+    /// A subtask's panic waits under the lock. Reading this saves each poll a turn at the lock.
     pub(super) has_subtask_panic: AtomicBool,
-    /// The [`fingerprint`] of [`Watchers::task`], or 0. Written under the cell's lock, so that a poll
+    /// The fingerprint of the task's waker, or 0. Written under the cell's lock, so that a poll
     /// can tell without it that a wake is sure to come.
-    task_waker: AtomicU64,
+    pub(super) task_waker: AtomicU64,
     pub(super) watchers: Mutex<Watchers>,
-}
-
-#[derive(Default)]
-pub(super) struct Watchers {
-    task: Option<Waker>,
-    pub(super) others: Option<Box<Others>>,
-}
-
-/// What most units never have.
-#[derive(Default)]
-pub(super) struct Others {
-    pub(super) waiters: Slab<Option<Waker>>,
-    /// How many links keep the scope from counting as ended.
-    pub(super) links: usize,
-    pub(super) nested: Slab<Arc<Node>>,
-    pub(super) heartbeat: Instant,
-    pub(super) subtask_panic: Option<Box<Panic>>,
 }
 
 impl Cell {
@@ -135,25 +106,6 @@ impl Cell {
             | (ABORT * u8::from(order.abort));
         self.order.store(bits, Ordering::Release);
         self.watching()
-    }
-
-    #[inline]
-    fn watching(&self) -> (Option<Waker>, bool) {
-        let mut watchers = self.watchers.lock();
-        (self.take_task(&mut watchers), watchers.others.is_some())
-    }
-
-    /// The caller must wake the task, once it has let go of `watchers`.
-    #[inline]
-    pub(super) fn take_task(&self, watchers: &mut Watchers) -> Option<Waker> {
-        self.task_waker.store(0, Ordering::Release);
-        watchers.task.take()
-    }
-
-    /// Whether the next order wakes `waker`, or one has just been given that does.
-    #[inline]
-    pub(super) fn wakes(&self, waker: &Waker) -> bool {
-        self.task_waker.load(Ordering::Acquire) == fingerprint(waker)
     }
 
     /// Stores how the unit ended. Returns what [`command`](Self::command) does.
@@ -209,57 +161,6 @@ impl Cell {
 
         !self.is_unwatched() && self.notify_others()
             || self.has_subtask_panic.load(Ordering::Acquire)
-    }
-
-    /// Whether only the owner and the task hold the cell, so that there is no context, waiter or link.
-    #[inline]
-    fn is_unwatched(self: &Arc<Self>) -> bool {
-        let holders = Arc::strong_count(self);
-        // This sees all that a former holder did before it let go.
-        std::sync::atomic::fence(Ordering::Acquire);
-        holders == 2
-    }
-
-    /// Makes `waker` the one that every order wakes.
-    #[inline]
-    pub(super) fn register_task(&self, waker: &Waker) {
-        if !self.wakes(waker) {
-            let own = waker.clone();
-            let mut watchers = self.watchers.lock();
-            self.task_waker.store(fingerprint(waker), Ordering::Release);
-            let former = watchers.task.replace(own);
-            drop((watchers, former));
-        }
-    }
-
-    /// Returns whether there are links.
-    pub(in crate::driver) fn notify_others(&self) -> bool {
-        let mut watchers = self.watchers.lock();
-        let Some(others) = &mut watchers.others else {
-            return false;
-        };
-        let has_links = others.links > 0;
-        let wakers: SmallVec<[Waker; 4]> = others
-            .waiters
-            .iter_mut()
-            .filter_map(|(_, waker)| waker.take())
-            .collect();
-        drop(watchers);
-        if has_links {
-            self.steer_nested();
-        }
-        let mut wakers = wakers.into_iter();
-        let mut wake_batch = move || {
-            wakers.by_ref().take(BATCH).for_each(Waker::wake);
-            match wakers.len() {
-                0 => Poll::Ready(()),
-                _ => Poll::Pending,
-            }
-        };
-        if wake_batch().is_pending() {
-            self.node.runtime.spawn_chore("a unit's wakes", wake_batch);
-        }
-        has_links
     }
 
     pub(in crate::driver) fn last_heartbeat(&self) -> Instant {

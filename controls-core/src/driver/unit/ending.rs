@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use super::life::Turn;
-use crate::driver::catch::{catch, discard};
 use crate::driver::log;
 use crate::machines::RunEnd;
 use crate::policy::Asked;
+use crate::support::catch::{catch, discard};
 use crate::values::{BoxError, Panic, RunResult};
 
 impl Turn<'_> {

@@ -11,10 +11,10 @@ use tracing::Span;
 use super::work::Body;
 use super::{Cell, Context, Probing};
 use crate::driver::BoxFuture;
-use crate::driver::catch::{catch, discard};
 use crate::driver::runtime::{Alarm, yield_now};
 use crate::machines::{Next, RunEnd};
 use crate::policy::Role;
+use crate::support::catch::{catch, discard};
 use crate::values::{BoxError, RunResult};
 
 /// How many decisions a task may take in one poll before it lets others run.

@@ -11,6 +11,7 @@ mod scope;
 mod spawned;
 mod subtask;
 mod waiter;
+mod wakes;
 mod work;
 
 pub(super) use cell::{Cell, decode_reason, encode_reason};

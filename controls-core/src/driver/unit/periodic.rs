@@ -4,9 +4,9 @@ use std::task;
 use std::time::Duration;
 
 use super::life::{Run, Turn};
-use crate::driver::catch::catch;
 use crate::driver::runtime::Alarm;
 use crate::policy::{Ending, next_turn};
+use crate::support::catch::catch;
 use crate::values::Instant;
 
 /// When a periodic unit's jobs are due.

@@ -4,9 +4,9 @@ use std::task::{self, Poll, ready};
 
 use super::Context;
 use super::life::{OnOk, Run, Stage, Turn};
-use crate::driver::catch::catch;
 use crate::driver::log;
 use crate::policy::{ReadyOn, Role};
+use crate::support::catch::catch;
 use crate::values::RunResult;
 
 impl Turn<'_> {

@@ -13,9 +13,9 @@ use tracing::Span;
 use super::cell::Scope;
 use super::subtask::Promise;
 use super::{Cell, Link, Subtask, Waiter};
-use crate::driver::catch::{catch, discard};
 use crate::driver::log;
 use crate::driver::runtime::{Job, Task, yield_now};
+use crate::support::catch::{catch, discard};
 use crate::values::Panic;
 
 #[track_caller]

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Admission, AttemptOutcome, AttemptReport, Ticket, Verdict};
 use crate::Instant;
 use crate::fsm::PublishError;
-use crate::fsm::discard::discard;
+use crate::support::catch::discard;
 
 /// Leave to try once, from every gate of an [`Admission`].
 ///

@@ -1,17 +1,15 @@
 //! The task that owns accepted writes. It exists only while there are some.
 
-use std::future::poll_fn;
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 
 use futures_lite::future::yield_now;
 
 use super::{PublishError, Receipt, Shared, Writer, lock};
-use crate::fsm::discard::discard;
-use crate::{Panic, RunResult};
+use crate::RunResult;
+use crate::support::catch::{catch_future, discard};
 
 const WRITES_PER_YIELD: usize = 16;
 
@@ -56,7 +54,7 @@ impl<W> Drain<W> {
             let Some(writer) = &mut self.writer else {
                 return;
             };
-            match caught(writer.begin(write)).await {
+            match catch_future(writer.begin(write)).await {
                 Ok(result) => {
                     self.finish(result.map_err(|error| PublishError::Failed(error.into())));
                 }
@@ -111,18 +109,4 @@ impl<W> Drop for Drain<W> {
             self.close(PublishError::Abandoned, &PublishError::Abandoned);
         }
     }
-}
-
-async fn caught(mut writing: Writing<'_>) -> Result<RunResult, Panic> {
-    poll_fn(
-        |cx| match catch_unwind(AssertUnwindSafe(|| writing.as_mut().poll(cx))) {
-            Ok(polled) => polled.map(Ok),
-            Err(payload) => {
-                let panic = Panic::from_payload(&*payload);
-                discard(payload);
-                Poll::Ready(Err(panic))
-            }
-        },
-    )
-    .await
 }

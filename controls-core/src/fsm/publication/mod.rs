@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
 
-use super::discard::discard;
 use super::setting::require;
+use crate::support::catch::discard;
 use crate::support::lock::lock;
 use crate::{Error, RunResult, Runtime, Task};
 use drain::{AnyWriter, Drain};

@@ -172,7 +172,7 @@ impl<M: Machine> Shared<M> {
         drop(books);
         self.settled.notify(usize::MAX);
         if is_first && dropped + interrupted > 0 {
-            tracing::warn!(target: "controls", unit = self.name.as_str(), dropped, interrupted, "commands were lost");
+            tracing::warn!(target: crate::support::LOG_TARGET, unit = self.name.as_str(), dropped, interrupted, "commands were lost");
         }
         drop((left, spent));
     }

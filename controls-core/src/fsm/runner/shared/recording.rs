@@ -1,15 +1,15 @@
 //! Hands a machine's queued commands to its journal.
 
-use std::panic::AssertUnwindSafe;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use futures_lite::future::{FutureExt, or};
+use futures_lite::future::or;
 
 use super::{Door, Shared, lock};
 use crate::fsm::runner::Pace;
 use crate::fsm::{Journal, Machine, MachineError};
-use crate::{BoxError, Context, Panic, RunResult, Runtime, SharedError, StopReason, Task};
+use crate::support::catch::catch_future;
+use crate::{BoxError, Context, RunResult, Runtime, SharedError, StopReason, Task};
 
 pub(in super::super) trait BoxedJournal<C>: Send {
     fn record(&mut self, command: C) -> Pin<Box<dyn Future<Output = RunResult> + Send + '_>>;
@@ -79,10 +79,8 @@ impl<M: Machine> Shared<M> {
         })
         .await;
         let recording = async {
-            let caught = AssertUnwindSafe(self.record_queue()).catch_unwind().await;
-            caught.unwrap_or_else(|payload| {
-                Err(BoxError::from(Panic::from_payload(&*payload)).into())
-            })
+            let caught = catch_future(self.record_queue()).await;
+            caught.unwrap_or_else(|panic| Err(BoxError::from(panic).into()))
         };
         let time_out = async {
             runtime.sleep(self.settings.settle_timeout).await;
