@@ -3,6 +3,8 @@
 //!
 //! - A [`Controller`] runs a fixed set of required [`Service`]s.
 //! - A [`Supervisor`] runs [`Child`]ren that come and go.
+//! - A [`Generational`] holds a resource that is built afresh for each restart.
+//! - [`fsm`] runs a state machine as either kind of unit.
 //!
 //! This crate does no I/O, starts no thread and reads no system clock. It gets tasks and time from
 //! a [`Runtime`]. Applications use it through `controls-tokio` or `controls-smol`, which re-export
@@ -35,6 +37,19 @@
 //!
 //! They are caught by unwinding. Under `panic = "abort"` nothing can be caught, and any panic ends
 //! the process.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `serde` | `Deserialize` for [`RestartPolicy`], [`ControllerSettings`], [`SupervisorSettings`] and `UnitSettings`, and `Serialize` for a [`HealthReport`], names and states. Off by default. |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(
+    unnameable_types,
+    clippy::missing_errors_doc,
+    clippy::missing_panics_doc
+)]
 
 mod driver;
 pub mod fsm;
@@ -50,7 +65,9 @@ pub use async_trait::async_trait;
 pub use driver::*;
 pub use generational::{Generational, GenerationalBuilder, GenerationalError, Lease};
 pub use machines::reports::*;
-pub use machines::{StopOrder, Target};
+#[doc(inline)]
+pub use machines::{ControllerSettings, StopOrder, SupervisorSettings, Target};
+#[doc(inline)]
 pub use policy::RestartPolicy;
 #[cfg(feature = "serde")]
 pub use settings::UnitSettings;

@@ -44,6 +44,7 @@ impl<S: fmt::Debug> fmt::Display for Exit<S> {
 
 /// How a run ended.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum End {
     /// It terminated, and nothing is wrong.
     Returned,

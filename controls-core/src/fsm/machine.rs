@@ -50,7 +50,7 @@ pub trait Machine: 'static {
 /// The working half of a state machine. `self` is the context that its methods share.
 ///
 /// A machine that dispatches itself implements this too. One that calls an application's code leaves
-/// it to the application.
+/// it to the application. The [module](super) has an example.
 pub trait Handler<M: Machine>: Send + 'static {
     /// Does the current state's work, with a command if the state's [`Inbox`] gave one.
     ///
@@ -149,6 +149,17 @@ pub enum Completion {
 /// Keeps the commands that a machine accepted and will not execute.
 ///
 /// A closure from a command to a future is a journal.
+///
+/// ```
+/// use controls_core::fsm::{Machine, Runner};
+///
+/// fn keep_leftovers<M: Machine<Command = String>>(runner: Runner<M>) -> Runner<M> {
+///     runner.journal(|line: String| async move {
+///         eprintln!("not executed: {line}");
+///         Ok(())
+///     })
+/// }
+/// ```
 pub trait Journal<C>: Send + 'static {
     /// Records one command. After an error the later ones are still handed over, and the run fails.
     fn record(&mut self, command: C) -> impl Future<Output = RunResult> + Send;

@@ -25,6 +25,25 @@ pub(super) struct Recipe<R> {
 }
 
 /// The options of a [`Generational`], from [`Generational::builder`].
+///
+/// ```
+/// use controls_core::{Generational, Runtime};
+/// use std::time::Duration;
+/// # use controls_core::{BoxError, RunResult};
+/// # struct Connection;
+/// # async fn connect() -> Result<Connection, BoxError> { Ok(Connection) }
+/// # impl Connection {
+/// #     async fn close(&self) -> RunResult { Ok(()) }
+/// #     fn check(&self) -> RunResult { Ok(()) }
+/// # }
+///
+/// fn broker(runtime: Runtime) -> Generational<Connection> {
+///     Generational::builder(runtime, connect, |connection| async move { connection.close().await })
+///         .probe(Connection::check)
+///         .lease_timeout(Duration::from_secs(1))
+///         .build()
+/// }
+/// ```
 #[must_use = "call `build` to get the `Generational`"]
 pub struct GenerationalBuilder<R>(pub(super) Recipe<R>);
 

@@ -39,6 +39,7 @@ pub enum Effect<P> {
 
 /// Which events a machine emits. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Verbosity {
     /// Terminal failures, stop errors, aborts and abandonments.
     Essential,

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use super::reports::Failure;
 
 /// Terminal failures that wait for their reader, oldest first.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct FailureQueue {
     waiting: VecDeque<Failure>,
     capacity: usize,

@@ -4,7 +4,7 @@ use super::RestartPolicy;
 use crate::values::{Error, Name};
 
 /// Whether a unit is required or may come and go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     /// It runs until it is cancelled.
     Service,
@@ -24,6 +24,15 @@ pub enum ReadyOn {
 }
 
 /// The settings of one unit that are plain values. Units with equal rules share one copy.
+///
+/// ```
+/// use controls_core::RestartPolicy;
+/// use controls_core::policy::{Role, Rules};
+///
+/// let mut rules = Rules::new(Role::Child);
+/// rules.restart = Some(RestartPolicy::on_failure());
+/// assert!(rules.validate(&"worker".into()).is_ok());
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Rules {

@@ -39,6 +39,8 @@ macro_rules! takes_settings {
     ($($unit:ident)*) => {$(
         impl $unit {
             /// Applies the settings that are given, and keeps the others as they are.
+            ///
+            /// It needs the feature `serde`.
             pub fn settings(mut self, settings: UnitSettings) -> Self {
                 if let Some(policy) = settings.restart {
                     self = self.restart(policy);

@@ -3,6 +3,17 @@ use super::{Name, UnitId};
 /// Why a supervisor or a controller refused a call. A refused call changes nothing.
 ///
 /// [`Error::DetachTimeout`] is the exception: that detach or replace took effect, but not cleanly.
+///
+/// ```
+/// use controls_core::{Child, Error, Supervisor};
+///
+/// fn ensure(workers: &Supervisor, child: Child) -> Result<(), Error> {
+///     match workers.attach(child) {
+///         Err(Error::NameInUse { .. }) => Ok(()),
+///         other => other,
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Name;
@@ -6,6 +7,12 @@ use super::Name;
 /// Where an owner is in the tree: the names of the units that it runs beneath, from the root down.
 ///
 /// A root's path is empty. It displays as `tenants/eu`, and is cheap to clone at any depth.
+///
+/// ```
+/// let path = controls_core::Path::default().join("tenants").join("eu");
+/// assert_eq!(path.to_string(), "tenants/eu");
+/// assert_eq!(path.names(), ["tenants", "eu"]);
+/// ```
 #[derive(Clone, Default)]
 pub struct Path(Option<Arc<Segment>>);
 
@@ -33,10 +40,30 @@ impl Path {
 
     /// The names, from the root down.
     pub fn names(&self) -> Vec<Name> {
-        let upwards = std::iter::successors(self.0.as_ref(), |segment| segment.parent.0.as_ref());
-        let mut names: Vec<_> = upwards.map(|segment| segment.name.clone()).collect();
+        let mut names: Vec<_> = self.upwards().cloned().collect();
         names.reverse();
         names
+    }
+
+    fn upwards(&self) -> impl Iterator<Item = &Name> {
+        std::iter::successors(self.0.as_ref(), |segment| segment.parent.0.as_ref())
+            .map(|segment| &segment.name)
+    }
+}
+
+// Derived impls would recurse once for each name.
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.upwards().eq(other.upwards())
+    }
+}
+
+impl Eq for Path {}
+
+impl Hash for Path {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.depth().hash(state);
+        self.upwards().for_each(|name| name.hash(state));
     }
 }
 

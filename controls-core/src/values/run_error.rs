@@ -21,6 +21,7 @@ pub type RunResult = Result<(), BoxError>;
 /// let child = Child::new("feed", |_| async { Err(permanent("the API key was revoked")) })
 ///     .restart(RestartPolicy::on_failure());
 /// ```
+#[must_use = "the mark counts only on an error that the run returns"]
 pub fn permanent(error: impl Into<BoxError>) -> BoxError {
     Box::new(Permanent(unwrap_permanent(error.into()).0))
 }

@@ -116,7 +116,8 @@ worded_enum! {
 }
 
 worded_enum! {
-    /// The two kinds of owner.
+    /// The kinds of owner.
+    #[non_exhaustive]
     OwnerKind {
         /// It runs children.
         Supervisor = "supervisor",

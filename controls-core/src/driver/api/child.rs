@@ -34,9 +34,8 @@ impl Child {
         self
     }
 
-    /// Stands for the child's configuration, as a version or a hash of it. [`reconcile`](crate::Supervisor::reconcile)
-    /// replaces a
-    /// child only if this differs. The default is 0.
+    /// Stands for the child's configuration, as a version or a hash of it. The default is 0.
+    /// [`reconcile`](crate::Supervisor::reconcile) replaces a child only if this differs.
     #[inline]
     pub fn revision(mut self, revision: u64) -> Self {
         self.revision = revision;

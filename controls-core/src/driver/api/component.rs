@@ -26,25 +26,45 @@ use crate::values::RunResult;
 #[async_trait]
 pub trait Component: Send + Sync + 'static {
     /// One run. It is called again for each restart.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the run, for the restart policy to judge. After a cancel it is a stop error.
     async fn run(&self, cx: Context) -> RunResult;
 
     /// The stop hook. It runs beside the run's winding down.
+    ///
+    /// # Errors
+    ///
+    /// An error makes the stop unclean.
     async fn stop(&self, cx: Context) -> RunResult {
         drop(cx);
         Ok(())
     }
 
     /// The status probe. Like the other two, it must be quick and must not block.
+    ///
+    /// # Errors
+    ///
+    /// Why the unit is unwell.
     fn status(&self) -> RunResult {
         Ok(())
     }
 
     /// The liveness probe of a service.
+    ///
+    /// # Errors
+    ///
+    /// Why the process should be restarted.
     fn liveness(&self) -> RunResult {
         Ok(())
     }
 
     /// The readiness probe of a service. By default it is the status probe.
+    ///
+    /// # Errors
+    ///
+    /// Why the process should get no traffic.
     fn readiness(&self) -> RunResult {
         self.status()
     }

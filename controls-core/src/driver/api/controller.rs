@@ -43,6 +43,19 @@ pub struct Controller {
 }
 
 /// The settings of a [`Controller`] that is being built.
+///
+/// ```
+/// use controls_core::{Controller, Runtime};
+/// use std::time::Duration;
+///
+/// fn app(runtime: Runtime) -> Controller {
+///     Controller::builder(runtime)
+///         .drain_delay(Duration::from_secs(5))
+///         .shutdown_timeout(Duration::from_secs(20))
+///         .stop_on_failure()
+///         .build()
+/// }
+/// ```
 #[must_use = "call `build` to get the controller"]
 pub struct ControllerBuilder {
     runtime: Runtime,
@@ -185,17 +198,23 @@ impl Controller {
     }
 
     /// Whether anything is wrong. Like the other two reports, it runs the on-demand checks that it
-    /// needs, and is cancel safe.
+    /// needs.
+    ///
+    /// It is cancel safe.
     pub async fn status(&self) -> HealthReport {
         self.node.health_report(Question::Status).await
     }
 
     /// Whether the process should be left running. It passes throughout a shutdown.
+    ///
+    /// It is cancel safe.
     pub async fn liveness(&self) -> HealthReport {
         self.node.health_report(Question::Liveness).await
     }
 
     /// Whether the process should get traffic. It fails from the first moment of a shutdown.
+    ///
+    /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
         self.node.health_report(Question::Readiness).await
     }

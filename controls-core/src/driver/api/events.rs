@@ -25,6 +25,7 @@ use crate::support::catch::discard;
 ///     }
 /// }
 /// ```
+#[must_use = "the subscription ends when this is dropped"]
 pub struct Events {
     node: Arc<Node>,
     queue: Arc<EventQueue>,

@@ -16,6 +16,19 @@ const CAPACITY: usize = 16;
 ///
 /// It does not keep the supervisor running. As a [`Stream`] it ends once the supervisor has stopped
 /// and the queue is empty.
+///
+/// ```
+/// use controls_core::{Failures, Supervisor};
+/// use std::time::Duration;
+///
+/// async fn remove_failed(workers: Supervisor, failures: Failures) {
+///     loop {
+///         let failure = failures.recv().await;
+///         eprintln!("{failure}");
+///         _ = workers.detach(&failure, Duration::from_secs(1)).await;
+///     }
+/// }
+/// ```
 pub struct Failures {
     node: Arc<Node>,
     listener: Option<EventListener>,

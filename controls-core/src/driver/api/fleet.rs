@@ -20,6 +20,17 @@ impl Supervisor {
     /// The two never overlap. Of several replacements that wait, only the latest runs, and a detach
     /// by name calls it off. This takes effect when it is called. Dropping the future undoes nothing.
     ///
+    /// ```
+    /// use controls_core::{Child, Error, Supervisor};
+    /// use std::time::Duration;
+    /// # async fn follow(_: String, _: controls_core::Context) -> controls_core::RunResult { Ok(()) }
+    ///
+    /// async fn move_feed(feeds: &Supervisor, url: String) -> Result<(), Error> {
+    ///     let feed = Child::new("prices", move |cx| follow(url.clone(), cx));
+    ///     feeds.replace(feed, Duration::from_secs(5)).await
+    /// }
+    /// ```
+    ///
     /// # Errors
     ///
     /// The child's name or policy is invalid, or a stop has begun: nothing changes.
@@ -44,11 +55,6 @@ impl Supervisor {
     /// Past 10,000 children the work goes on in the background, in short steps. A later attach,
     /// replace or detach by name still wins over it.
     ///
-    /// # Errors
-    ///
-    /// A child's name or policy is invalid, or a name is repeated: nothing changes.
-    /// [`Error::Stopped`] if a stop begins before the set is in place.
-    ///
     /// ```
     /// use controls_core::{BoxError, Child, Supervisor};
     /// use std::time::Duration;
@@ -65,6 +71,11 @@ impl Supervisor {
     ///     Ok(())
     /// }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// A child's name or policy is invalid, or a name is repeated: nothing changes.
+    /// [`Error::Stopped`] if a stop begins before the set is in place.
     pub fn reconcile(
         &self,
         wanted: impl IntoIterator<Item = Child>,

@@ -10,8 +10,8 @@ use crate::values::{Error, Path, State};
 
 /// A read-only view of a controller or a supervisor, which does not keep it running.
 ///
-/// Give one to whatever serves probes or metrics. Every async method is cancel safe. `ready`,
-/// `stopping` and `stopped` need no timer or task, so any thread can block on them.
+/// Give one to whatever serves probes or metrics. `ready`, `stopping` and `stopped` need no timer
+/// or task, so any thread can block on them.
 ///
 /// ```
 /// async fn is_ready(monitor: &controls_core::Monitor) -> bool {
@@ -33,21 +33,29 @@ impl Monitor {
     }
 
     /// Whether anything is wrong. A supervisor's reports have no entries.
+    ///
+    /// It is cancel safe.
     pub async fn status(&self) -> HealthReport {
         self.0.health_report(Question::Status).await
     }
 
     /// Whether the process should be left running. It passes throughout a shutdown.
+    ///
+    /// It is cancel safe.
     pub async fn liveness(&self) -> HealthReport {
         self.0.health_report(Question::Liveness).await
     }
 
     /// Whether the process should get traffic. It fails from the first moment of a shutdown.
+    ///
+    /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
         self.0.health_report(Question::Readiness).await
     }
 
     /// Waits until every service has been ready at one time, or until a supervisor has started.
+    ///
+    /// It is cancel safe.
     ///
     /// # Errors
     ///
@@ -58,6 +66,8 @@ impl Monitor {
     }
 
     /// Waits until the stop has begun.
+    ///
+    /// It is cancel safe.
     pub async fn stopping(&self) {
         self.0
             .wait_for(|locked| (locked.machine.state() >= State::Stopping).then_some(()))
@@ -65,6 +75,8 @@ impl Monitor {
     }
 
     /// Waits until every unit has been dropped or abandoned.
+    ///
+    /// It is cancel safe.
     pub async fn stopped(&self) {
         self.0.wait_for(|locked| locked.done.then_some(())).await;
     }
@@ -75,6 +87,8 @@ impl Monitor {
     }
 
     /// Like [`tree`](Self::tree), but it yields as it goes, for a tree with very many owners.
+    ///
+    /// It is cancel safe.
     pub async fn tree_yielding(&self) -> Tree {
         let mut branches = Vec::new();
         for (_, branch) in self.0.branches() {

@@ -17,7 +17,7 @@ macro_rules! owner_api {
             /// # Errors
             ///
             /// [`Error::Stopped`] once a stop has begun, and [`Error::InvalidSetting`] for a
-            /// limit of no starts.
+            /// supervisor whose limit allows no start.
             pub fn start(&self) -> Result<(), Error> {
                 self.node.start()
             }

@@ -21,6 +21,17 @@ impl Service {
     /// A service for which `Ok` means "started": a migration, or a server left in the background.
     ///
     /// It is ready from then on, and its context lasts until it is stopped.
+    ///
+    /// ```
+    /// use controls_core::{Controller, Error, Service};
+    /// # async fn migrate(_: controls_core::Context) -> controls_core::RunResult { Ok(()) }
+    /// # async fn serve(_: controls_core::Context) -> controls_core::RunResult { Ok(()) }
+    ///
+    /// fn register(app: &Controller) -> Result<(), Error> {
+    ///     app.register(Service::setup("migrate", migrate))?;
+    ///     app.register(Service::new("api", serve).depends_on("migrate"))
+    /// }
+    /// ```
     pub fn setup<F, Fut>(name: impl Into<Name>, run: F) -> Self
     where
         F: FnMut(Context) -> Fut + Send + 'static,
@@ -40,6 +51,7 @@ impl Service {
     /// # let pool = Pool;
     /// let service = controls_core::Service::cleanup("pool", |_| pool.close());
     /// ```
+    #[expect(clippy::missing_panics_doc, reason = "it runs only once")]
     pub fn cleanup<F, Fut>(name: impl Into<Name>, cleanup: F) -> Self
     where
         F: FnOnce(Context) -> Fut + Send + 'static,

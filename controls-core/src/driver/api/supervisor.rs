@@ -44,6 +44,18 @@ pub struct Supervisor {
 }
 
 /// The settings of a [`Supervisor`] that is being built.
+///
+/// ```
+/// use controls_core::{Runtime, Supervisor};
+/// use std::time::Duration;
+///
+/// fn workers(runtime: Runtime) -> Supervisor {
+///     Supervisor::builder(runtime)
+///         .start_limit(100, Duration::from_secs(1))
+///         .on_failure(|failure| async move { eprintln!("{failure}") })
+///         .build()
+/// }
+/// ```
 #[must_use = "call `build` to get the supervisor"]
 pub struct SupervisorBuilder {
     runtime: Runtime,
@@ -115,6 +127,18 @@ impl Supervisor {
     ///
     /// This takes effect when it is called. Dropping the future undoes nothing.
     ///
+    /// ```
+    /// use controls_core::{Error, Supervisor};
+    /// use std::time::Duration;
+    ///
+    /// async fn evict(tenants: &Supervisor, name: &str) -> Result<(), Error> {
+    ///     match tenants.detach(name, Duration::from_secs(5)).await {
+    ///         Err(Error::UnknownName { .. }) => Ok(()), // gone already
+    ///         other => other,
+    ///     }
+    /// }
+    /// ```
+    ///
     /// # Errors
     ///
     /// There is no such child, or [`Error::DetachTimeout`] if it had to be aborted. A stop error is
@@ -179,6 +203,15 @@ impl Supervisor {
     /// has failed for good or is in a backoff after two failures in a row.
     ///
     /// It costs the same for any number of children, and does not keep the supervisor running.
+    ///
+    /// ```
+    /// use controls_core::{Controller, Error, Service, Supervisor};
+    ///
+    /// fn nest(app: &Controller, workers: Supervisor) -> Result<(), Error> {
+    ///     app.register_check(workers.health_check("worker-health"))?;
+    ///     app.register(Service::of("workers", workers))
+    /// }
+    /// ```
     pub fn health_check(&self, name: impl Into<Name>) -> HealthCheck {
         let node = Arc::clone(&**self.node);
         HealthCheck::new(name, move || {

@@ -102,6 +102,15 @@ macro_rules! unit_builder {
 
             /// For work that owns something it cannot make again, such as a listener or a receiver.
             /// It cannot have a restart policy.
+            ///
+            /// ```
+            #[doc = concat!("use controls_core::", stringify!($unit), ";")]
+            /// # struct Listener;
+            /// # impl Listener { async fn serve(self, _: impl Future) -> controls_core::RunResult { Ok(()) } }
+            /// # let listener = Listener;
+            ///
+            #[doc = concat!("let api = ", stringify!($unit), "::once(\"api\", |cx| listener.serve(cx.cancelled()));")]
+            /// ```
             pub fn once<F, Fut>(name: impl Into<Name>, run: F) -> Self
             where
                 F: FnOnce(Context) -> Fut + Send + 'static,
@@ -122,6 +131,15 @@ macro_rules! unit_builder {
             /// the next turn still comes. All jobs up to a restart are one run, with one context.
             ///
             /// An owner refuses a zero period. With [`Duration::MAX`] there is only the first job.
+            ///
+            /// ```
+            #[doc = concat!("use controls_core::", stringify!($unit), ";")]
+            /// use std::time::Duration;
+            /// # async fn expire_sessions() -> controls_core::RunResult { Ok(()) }
+            ///
+            /// let minute = Duration::from_secs(60);
+            #[doc = concat!("let sweep = ", stringify!($unit), "::every(\"sweep\", minute, |_| expire_sessions());")]
+            /// ```
             pub fn every<F, Fut>(name: impl Into<Name>, period: Duration, job: F) -> Self
             where
                 F: FnMut(Context) -> Fut + Send + 'static,
@@ -184,6 +202,14 @@ macro_rules! unit_builder {
             ///
             /// It does not run between restarts after errors, nor for a unit that never ran. Further
             /// hooks run after this one, even if it fails.
+            ///
+            /// ```
+            #[doc = concat!("use controls_core::", stringify!($unit), ";")]
+            /// # async fn write(_: controls_core::Context) -> controls_core::RunResult { Ok(()) }
+            /// # async fn deregister() -> controls_core::RunResult { Ok(()) }
+            ///
+            #[doc = concat!("let writer = ", stringify!($unit), "::new(\"writer\", write).on_stop(|_| deregister());")]
+            /// ```
             pub fn on_stop<F, Fut>(mut self, mut hook: F) -> Self
             where
                 F: FnMut(Context) -> Fut + Send + 'static,

@@ -25,6 +25,19 @@ pub(super) type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 /// Starts tasks on an executor.
 ///
 /// There is no handle to return, because executors disagree on what dropping one does.
+///
+/// ```
+/// use controls_core::{Spawner, Task};
+/// # use futures_lite::future::block_on;
+///
+/// struct ThreadPerTask;
+///
+/// impl Spawner for ThreadPerTask {
+///     fn spawn(&self, task: Task) {
+///         std::thread::spawn(move || block_on(task));
+///     }
+/// }
+/// ```
 pub trait Spawner: Send + Sync + 'static {
     /// Runs `task` in the background, or drops it if the executor has shut down.
     ///
@@ -33,6 +46,52 @@ pub trait Spawner: Send + Sync + 'static {
 }
 
 /// Tells the time and makes timers.
+///
+/// This one wraps an executor's `sleep_until`. The testkit's `conformance` module checks such a clock.
+///
+/// ```
+/// use controls_core::{Clock, Instant, Timer};
+/// use std::{future::pending, pin::Pin, task, time};
+/// # mod executor { pub async fn sleep_until(_: std::time::Instant) {} }
+///
+/// #[derive(Clone, Copy)]
+/// struct SystemClock { origin: time::Instant }
+///
+/// impl Clock for SystemClock {
+///     fn now(&self) -> Instant {
+///         Instant::ORIGIN + self.origin.elapsed()
+///     }
+///
+///     fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
+///         Box::pin(Alarm::new(*self, at))
+///     }
+/// }
+///
+/// struct Alarm { clock: SystemClock, wait: Pin<Box<dyn Future<Output = ()> + Send>> }
+///
+/// impl Alarm {
+///     fn new(clock: SystemClock, at: Instant) -> Self {
+///         match at.finite().and_then(|at| clock.origin.checked_add(at - Instant::ORIGIN)) {
+///             Some(due) => Self { clock, wait: Box::pin(executor::sleep_until(due)) },
+///             None => Self { clock, wait: Box::pin(pending()) },
+///         }
+///     }
+/// }
+///
+/// impl Future for Alarm {
+///     type Output = ();
+///
+///     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> task::Poll<()> {
+///         self.wait.as_mut().poll(cx)
+///     }
+/// }
+///
+/// impl Timer for Alarm {
+///     fn reset(mut self: Pin<&mut Self>, at: Instant) {
+///         *self = Self::new(self.clock, at);
+///     }
+/// }
+/// ```
 pub trait Clock: Send + Sync + 'static {
     /// The current time, which never goes back. This is called from any thread.
     fn now(&self) -> Instant;
@@ -42,7 +101,7 @@ pub trait Clock: Send + Sync + 'static {
     fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>>;
 }
 
-/// A future that resolves at a set time, and can be set again.
+/// A future that resolves at a set time, and can be set again. [`Clock`] has an example.
 pub trait Timer: Future<Output = ()> + Send {
     /// Sets the timer to `at`, whether or not it has fired. The caller polls it afterwards.
     fn reset(self: Pin<&mut Self>, at: Instant);
@@ -51,6 +110,17 @@ pub trait Timer: Future<Output = ()> + Send {
 /// A [`Spawner`] and a [`Clock`]: all that the library needs from an executor.
 ///
 /// Applications get one from an adapter crate, and tests from the testkit's `Sim`.
+///
+/// ```
+/// use controls_core::Runtime;
+/// use std::time::Duration;
+///
+/// async fn pause(runtime: &Runtime) {
+///     let start = runtime.now();
+///     runtime.sleep(Duration::from_secs(1)).await;
+///     assert!(runtime.now() - start >= Duration::from_secs(1));
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Runtime {
     spawner: Arc<dyn Spawner>,

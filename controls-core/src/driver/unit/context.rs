@@ -142,6 +142,18 @@ impl Context {
     ///
     /// No restart begins while a guard is out. If one is still out at the deadline of a stop, the
     /// unit is abandoned.
+    ///
+    /// ```
+    /// use controls_core::Context;
+    ///
+    /// fn compact_on_a_thread(cx: &Context) {
+    ///     let Some(guard) = cx.hold() else { return };
+    ///     std::thread::spawn(move || {
+    ///         // The work goes here.
+    ///         drop(guard);
+    ///     });
+    /// }
+    /// ```
     pub fn hold(&self) -> Option<RunGuard> {
         self.link().map(RunGuard)
     }

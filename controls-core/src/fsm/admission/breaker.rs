@@ -32,7 +32,7 @@ pub struct CircuitBreaker {
 }
 
 /// What a [`CircuitBreaker`] does with attempts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BreakerState {
     /// It admits them all.
     Closed,

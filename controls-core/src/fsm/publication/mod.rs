@@ -18,7 +18,8 @@ pub use settlement::{PublishError, Receipt, Settlement};
 
 const DEFAULT_CAPACITY: usize = 64;
 
-/// Carries out a [`Publisher`]'s writes, one at a time. A closure that returns a future is one.
+/// Carries out a [`Publisher`]'s writes, one at a time. A closure that returns a future is one, as
+/// in the publisher's example.
 pub trait Writer<W>: Send + 'static {
     /// Makes `write` durable.
     fn write(&mut self, write: W) -> impl Future<Output = RunResult> + Send;

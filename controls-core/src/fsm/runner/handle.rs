@@ -11,6 +11,16 @@ use crate::Supervisor;
 use crate::fsm::{Exit, Machine};
 
 /// Sends commands to a machine and follows its state. It stays valid across restarts.
+///
+/// ```
+/// use controls_core::fsm::{Handle, Machine};
+///
+/// async fn submit<M: Machine<Command = String>>(machine: &Handle<M>, line: String) {
+///     if let Err(refused) = machine.send(line).await {
+///         eprintln!("not sent: {}", refused.into_command());
+///     }
+/// }
+/// ```
 pub struct Handle<M: Machine>(pub(super) Arc<Shared<M>>);
 
 impl<M: Machine> Handle<M> {

@@ -132,6 +132,7 @@ impl<M: Machine> Runner<M> {
     /// # Errors
     ///
     /// The name is empty or too long.
+    #[expect(clippy::missing_panics_doc, reason = "it runs only once")]
     pub fn spawn(
         mut self,
         runtime: &Runtime,
@@ -153,6 +154,20 @@ impl<M: Machine> Runner<M> {
 
     /// The machine as a service, which is ready while its state [is](Machine::is_ready). Each run
     /// gets a fresh handler, and a failed exit goes to the restart policy.
+    ///
+    /// ```
+    /// use controls_core::fsm::{Handle, Handler, Machine, Runner};
+    /// use controls_core::{Controller, Error, RestartPolicy};
+    ///
+    /// fn register<M>(app: &Controller, initial: M::State) -> Result<Handle<M>, Error>
+    /// where
+    ///     M: Machine + Handler<M> + Default,
+    /// {
+    ///     let (service, handle) = Runner::<M>::new(initial).service("link", M::default);
+    ///     app.register(service.restart(RestartPolicy::on_failure()))?;
+    ///     Ok(handle)
+    /// }
+    /// ```
     pub fn service<H: Handler<M>>(
         self,
         name: impl Into<Name>,

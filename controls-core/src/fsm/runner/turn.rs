@@ -9,6 +9,8 @@ use crate::fsm::{Machine, Resumed, Suspend};
 use crate::{Context, Instant, Runtime, StopReason};
 
 /// What cut a wait short. The dispatch should return soon, so that the runner can see to it.
+///
+/// It is not an error type, so that `?` cannot turn a command into a failure of the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interrupt {
     /// A command is queued.
@@ -19,6 +21,18 @@ pub enum Interrupt {
 
 /// What a [`Handler`](crate::fsm::Handler) has from the runner: the time, and waits that can be
 /// interrupted.
+///
+/// ```
+/// use controls_core::fsm::{Directive, Machine, Suspend, Turn};
+/// use std::time::Duration;
+///
+/// async fn back_off<M: Machine>(turn: &Turn<M>, retry: M::Event) -> Directive<M::Event> {
+///     match turn.suspend(Suspend::until(turn.now() + Duration::from_secs(1))).await {
+///         Ok(_) => Directive::Transition(retry),
+///         Err(_) => Directive::Continue, // a command or a cancel is waiting
+///     }
+/// }
+/// ```
 pub struct Turn<M: Machine> {
     pub(super) shared: Arc<Shared<M>>,
     pub(super) cx: Context,
@@ -42,7 +56,7 @@ impl<M: Machine> Turn<M> {
         self.runtime().now()
     }
 
-    /// Suspends the machine.
+    /// Suspends the machine. It is cancel safe.
     ///
     /// # Errors
     ///
@@ -52,6 +66,8 @@ impl<M: Machine> Turn<M> {
     }
 
     /// Awaits `future`, which is polled at least once, and is dropped if it is interrupted.
+    ///
+    /// It takes no command from the queue, so it is as cancel safe as `future` is.
     ///
     /// # Errors
     ///
@@ -65,6 +81,8 @@ impl<M: Machine> Turn<M> {
     }
 
     /// Like [`interruptible`](Self::interruptible), but only a cancel cuts it short.
+    ///
+    /// It is as cancel safe as `future` is.
     pub async fn cancellable<F: IntoFuture>(&self, future: F) -> Option<F::Output> {
         let future = future.into_future();
         let cancel = async {

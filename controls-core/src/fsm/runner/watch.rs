@@ -52,7 +52,18 @@ impl<S> Latest<S> {
 
 /// Follows a machine's latest state. One that looks seldom skips the states in between.
 ///
-/// It does not keep the machine running. Its async methods are cancel safe.
+/// It does not keep the machine running.
+///
+/// ```
+/// use controls_core::fsm::{Handle, Machine};
+///
+/// async fn follow<M: Machine>(machine: &Handle<M>) {
+///     let mut watcher = machine.watch();
+///     while let Some(state) = watcher.changed().await {
+///         println!("{state:?}");
+///     }
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Watcher<S> {
     latest: Arc<Latest<S>>,
@@ -71,6 +82,8 @@ impl<S: Clone> Watcher<S> {
     }
 
     /// Waits for a state that this watcher has not seen. `None` once the machine has ended.
+    ///
+    /// It is cancel safe.
     pub async fn changed(&mut self) -> Option<S> {
         loop {
             let listener = self.latest.changed.listen();
@@ -89,6 +102,8 @@ impl<S: Clone> Watcher<S> {
     }
 
     /// Waits until the latest state is one that `is_wanted` accepts. `None` if the machine ends first.
+    ///
+    /// It is cancel safe.
     pub async fn wait_for(&mut self, mut is_wanted: impl FnMut(&S) -> bool) -> Option<S> {
         let mut state = self.get();
         while !is_wanted(&state) {

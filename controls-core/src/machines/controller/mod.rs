@@ -20,6 +20,21 @@ use super::roster::{BATCH, Roster};
 use crate::values::{Error, Instant, Name, State, StopReason, UnitId};
 
 /// All that a controller decides. See the [module](super) for how to drive it.
+///
+/// ```
+/// use controls_core::machines::{ControllerMachine, Effect, Owner};
+/// use controls_core::policy::{Role, Rules};
+/// use controls_core::{ControllerSettings, Instant};
+///
+/// let now = Instant::ORIGIN;
+/// let mut machine = ControllerMachine::new(7, ControllerSettings::default());
+/// let api = machine.register("api".into(), &Rules::new(Role::Service), &[], (), now)?;
+/// machine.start(now)?;
+///
+/// let mut effects = std::iter::from_fn(|| machine.poll_effect(now));
+/// assert!(effects.any(|effect| matches!(effect, Effect::Launch { id, .. } if id == api)));
+/// # Ok::<(), controls_core::BoxError>(())
+/// ```
 #[derive(Debug)]
 pub struct ControllerMachine<P> {
     roster: Roster<P>,

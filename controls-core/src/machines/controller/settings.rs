@@ -3,7 +3,7 @@ use std::time::Duration;
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
 
 /// The order in which a controller stops its services.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum StopOrder {
     /// One at a time, the last registered first.
@@ -14,6 +14,13 @@ pub enum StopOrder {
 }
 
 /// The settings of a controller.
+///
+/// [`ControllerBuilder`](crate::ControllerBuilder) takes them whole or one by one, and gives each default.
+///
+/// ```
+/// let mut settings = controls_core::ControllerSettings::default();
+/// settings.drain_delay = std::time::Duration::from_secs(5);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ControllerSettings {

@@ -8,7 +8,7 @@ use super::reports::{CheckKind, CheckResult, ChildStatus, Counts, HealthEntry, H
 use crate::values::{ChildState, HealthStatus, State};
 
 /// The three questions that a report can answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Question {
     /// Is anything wrong?
     Status,

@@ -3,6 +3,17 @@ use std::fmt;
 use crate::values::{HealthStatus, Name, State};
 
 /// The answer to one question about a controller's health.
+///
+/// ```
+/// use controls_core::{Controller, HealthStatus};
+///
+/// async fn explain(app: &Controller) {
+///     let report = app.readiness().await;
+///     for entry in report.services.iter().filter(|entry| entry.status != HealthStatus::Ok) {
+///         println!("{}: {:?}", entry.name, entry.error);
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -53,7 +64,8 @@ impl fmt::Display for HealthReport {
 impl std::error::Error for HealthReport {}
 
 /// Which reports a check appears in. It is always in the status report.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum CheckKind {
     /// Its failure should take traffic away.
     #[default]
@@ -65,6 +77,15 @@ pub enum CheckKind {
 }
 
 /// What a health check found.
+///
+/// ```
+/// use controls_core::{CheckResult, HealthStatus};
+///
+/// assert_eq!(CheckResult::degraded("one replica is down").status(), HealthStatus::Degraded);
+///
+/// let ping: Result<(), &str> = Err("connection refused");
+/// assert_eq!(CheckResult::from(ping), CheckResult::unhealthy("connection refused"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckResult {
     status: HealthStatus,

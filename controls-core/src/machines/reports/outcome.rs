@@ -7,7 +7,7 @@ use super::{Failure, UnitStop};
 use crate::values::Name;
 
 /// What began a controller's shutdown. Of several triggers, the first is the cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cause {
     /// `stop` was called, or a `stop_when` future resolved.
@@ -61,6 +61,19 @@ impl fmt::Display for Cause {
 /// Return it from `main` to exit with its [`exit_code`](Outcome::exit_code). That also prints an
 /// unclean outcome to standard error, as returning an `Err` would. Its text names the first 100
 /// failures and the first 100 unclean stops.
+///
+/// ```
+/// use controls_core::{Controller, Outcome};
+///
+/// async fn shut_down(app: &Controller) -> Outcome {
+///     app.stop();
+///     let outcome = app.wait().await;
+///     for stop in outcome.stops() {
+///         println!("{} took {:?}", stop.name, stop.took);
+///     }
+///     outcome
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub(crate) cause: Cause,

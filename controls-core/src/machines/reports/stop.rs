@@ -47,6 +47,16 @@ impl fmt::Display for UnitStop {
 /// How a supervisor's stop went. It is an error type too, so that an unclean stop can be returned.
 ///
 /// Its text names the first 100 unclean stops.
+///
+/// ```
+/// use controls_core::{RunResult, Supervisor};
+/// use std::time::Duration;
+///
+/// async fn shut_down(workers: &Supervisor) -> RunResult {
+///     let report = workers.stop(Duration::from_secs(5)).await;
+///     if report.is_clean() { Ok(()) } else { Err(report.into()) }
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct StopReport {
     pub(crate) stopped: usize,

@@ -8,6 +8,14 @@ use crate::values::{Instant, OwnerKind, Path, State, UnitId};
 ///
 /// It shares memory with the owners, so it is cheap to take. Each branch is from one moment, and
 /// different branches from moments close together.
+///
+/// ```
+/// fn print_units(app: &controls_core::Controller) {
+///     for unit in app.tree().iter() {
+///         println!("{} is {}", unit.owner.join(&unit.status.name), unit.status.state);
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Tree {
     pub(crate) branches: Vec<Branch>,

@@ -55,7 +55,9 @@ pub struct Roster<P> {
 }
 
 /// A unit that was not accepted.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+#[non_exhaustive]
 pub struct Refused<P> {
     /// The rule that it broke.
     pub error: Error,

@@ -8,6 +8,12 @@ use crate::machines::reports::ChildStatus;
 /// Every unit of one owner at one moment, in attach order.
 ///
 /// It shares memory with its owner until that changes, so it is cheap to take and to clone.
+///
+/// ```
+/// fn restarts(workers: &controls_core::Supervisor) -> u64 {
+///     workers.health().iter().map(|child| u64::from(child.restarts)).sum()
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Health(pub(super) Arc<Rows>);
 

@@ -7,7 +7,8 @@ use crate::policy::{DEFAULT_SHUTDOWN_TIMEOUT, Rules};
 use crate::values::{Name, UnitId};
 
 /// A child, by name or by id. A [`Failure`] gives its id, so it never means a namesake.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Target {
     /// Whichever child has this name.
     Name(Name),
@@ -34,6 +35,13 @@ impl From<&Failure> for Target {
 }
 
 /// The settings of a supervisor.
+///
+/// [`SupervisorBuilder`](crate::SupervisorBuilder) takes them whole or one by one, and gives each default.
+///
+/// ```
+/// let mut settings = controls_core::SupervisorSettings::default();
+/// settings.start_limit = Some((100, std::time::Duration::from_secs(1)));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SupervisorSettings {

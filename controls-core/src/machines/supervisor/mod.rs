@@ -22,6 +22,22 @@ use crate::policy::{Budget, StartWindow};
 use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId};
 
 /// All that a supervisor decides. See the [module](super) for how to drive it.
+///
+/// ```
+/// use controls_core::machines::{Candidate, Effect, Owner, SupervisorMachine};
+/// use controls_core::policy::{Role, Rules};
+/// use controls_core::{Instant, SupervisorSettings};
+///
+/// let now = Instant::ORIGIN;
+/// let mut machine = SupervisorMachine::new(7, &SupervisorSettings::default());
+/// let worker = machine.attach(Candidate::new("worker", &Rules::new(Role::Child), ()), now)?;
+/// machine.start()?;
+/// machine.tick(now);
+///
+/// let mut effects = std::iter::from_fn(|| machine.poll_effect(now));
+/// assert!(effects.any(|effect| matches!(effect, Effect::Launch { id, .. } if id == worker)));
+/// # Ok::<(), controls_core::BoxError>(())
+/// ```
 #[derive(Debug)]
 pub struct SupervisorMachine<P> {
     roster: Roster<P>,

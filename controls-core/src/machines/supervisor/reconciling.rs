@@ -14,7 +14,7 @@ use crate::machines::unit::Unit;
 use crate::values::{Error, Instant, Name, StopReason, UnitId};
 
 /// One reconcile, from [`SupervisorMachine::begin_pass`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pass {
     number: u64,
     deadline: Instant,
