@@ -3,6 +3,25 @@
 //! - [`run`] makes a controller the whole process: signals, a sure exit, and systemd.
 //! - [`reloads`] turns SIGHUP into requests to read the configuration again.
 //! - [`blocking()`] runs a unit on a plain thread.
+//!
+//! Applications get these from `controls-tokio` or `controls-smol`, which re-export them.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `http` | `Probes`, a tower service for health probes and a status page |
+//! | `probe-server` | `ProbePort`, which serves `Probes` on any executor's sockets. Implies `http`. |
+//! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(
+    unnameable_types,
+    clippy::missing_errors_doc,
+    clippy::missing_panics_doc
+)]
 
 mod blocking;
 #[cfg(feature = "http")]

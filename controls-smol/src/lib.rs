@@ -2,6 +2,41 @@
 //!
 //! [`runtime`] gives what a supervisor or controller needs. All of `controls-core` and the entry
 //! points of `controls-host` are re-exported, so this is the only dependency that an application adds.
+//!
+//! ```no_run
+//! use controls_smol::{BoxError, Controller, Outcome, Service};
+//!
+//! fn main() -> Result<Outcome, BoxError> {
+//!     let app = Controller::new(controls_smol::runtime());
+//!     app.register(Service::new("worker", |cx| async move {
+//!         cx.cancelled().await; // SIGTERM or Ctrl-C
+//!         Ok(())
+//!     }))?;
+//!     Ok(smol::block_on(controls_smol::run(app)))
+//! }
+//! ```
+//!
+//! A [`Controller`] runs a fixed set of required [`Service`]s, and a [`Supervisor`] runs [`Child`]ren
+//! that come and go. [`run`] makes a controller the whole process.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `http` | `Probes`, a tower service for health probes and a status page |
+//! | `probe-server` | `ProbeServer`, a port of its own for `Probes`. Implies `http`. |
+//! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
+//! | `serde` | Settings from a file, `UnitSettings` among them, and `Serialize` for health reports |
+//! | `async-std` | `async_std::runtime`, for async-std's global executor |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(
+    unnameable_types,
+    clippy::missing_errors_doc,
+    clippy::missing_panics_doc
+)]
 
 #[cfg(feature = "async-std")]
 pub mod async_std;
@@ -14,14 +49,19 @@ use std::sync::{Arc, Weak};
 use async_executor::Executor;
 
 use clock::ReactorClock;
+// The glob has it too, but would give it no feature label.
+#[cfg(feature = "serde")]
+pub use controls_core::UnitSettings;
 pub use controls_core::*;
 #[cfg(feature = "metrics")]
 pub use controls_host::Metrics;
+#[cfg(feature = "probe-server")]
+pub use controls_host::ProbePort;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
 pub use controls_host::{BlockingContext, Reload, Reloads, blocking, blocking_once, reloads, run};
 #[cfg(feature = "probe-server")]
-pub use probe_server::ProbeServer;
+pub use probe_server::{ProbeServer, ProbeSocket};
 
 /// smol's global executor, which has one thread unless `SMOL_THREADS` asks for more.
 ///

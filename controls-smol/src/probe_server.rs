@@ -7,6 +7,7 @@ use smol::net::{TcpListener, TcpStream};
 use smol_hyper::rt::FuturesIo;
 
 /// A port of its own for [`Probes`](controls_host::Probes), open until the controller has stopped.
+/// Its methods are those of [`ProbePort`].
 ///
 /// ```
 /// use controls_smol::{Controller, Probes, ProbeServer};
@@ -17,13 +18,13 @@ use smol_hyper::rt::FuturesIo;
 /// # Ok(())
 /// # }
 /// ```
-pub type ProbeServer = ProbePort<Listener>;
+pub type ProbeServer = ProbePort<ProbeSocket>;
 
-/// smol's listening socket.
+/// smol's listening socket, as a [`ProbeServer`] holds it.
 #[derive(Debug)]
-pub struct Listener(TcpListener);
+pub struct ProbeSocket(TcpListener);
 
-impl ProbeListener for Listener {
+impl ProbeListener for ProbeSocket {
     type Stream = FuturesIo<TcpStream>;
 
     fn adopt(socket: std::net::TcpListener) -> io::Result<Self> {

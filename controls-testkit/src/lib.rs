@@ -3,6 +3,37 @@
 //! [`Sim`] is an executor on which an hour of backoff takes no real time, and one seed always
 //! gives one run. [`conformance`] checks an adapter for another executor. All of `controls-core` is
 //! re-exported.
+//!
+//! ```
+//! use controls_testkit::{RestartPolicy, Script, Sim, Supervisor};
+//! use std::time::Duration;
+//!
+//! let sim = Sim::new(7);
+//! let workers = Supervisor::new(sim.runtime());
+//! workers.attach(Script::new("flaky").fails(3).child().restart(RestartPolicy::on_failure()))?;
+//! workers.start()?;
+//!
+//! sim.advance(Duration::from_secs(3600));
+//! assert_eq!(workers.child("flaky").unwrap().restarts, 3);
+//! # Ok::<(), controls_testkit::Error>(())
+//! ```
+//!
+//! - [`Script`] stands in for a unit, and [`LoneContext`] for a worker's supervision.
+//! - [`History`] records what units did, to assert on it or to draw it.
+//! - [`search()`] runs a scenario under many schedules.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `serde` | The core's feature of that name. Off by default. |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(
+    unnameable_types,
+    clippy::missing_errors_doc,
+    clippy::missing_panics_doc
+)]
 
 pub mod conformance;
 mod history;
@@ -12,6 +43,9 @@ mod search;
 mod sim;
 mod timeline;
 
+// The glob has it too, but would give it no feature label.
+#[cfg(feature = "serde")]
+pub use controls_core::UnitSettings;
 pub use controls_core::*;
 pub use history::History;
 pub use lone_context::LoneContext;

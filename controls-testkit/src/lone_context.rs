@@ -54,6 +54,7 @@ pub struct LoneContext {
 
 impl LoneContext {
     /// The context of a first run of a unit named `worker`, which sleeps and spawns on `runtime`.
+    #[expect(clippy::missing_panics_doc, reason = "new owners refuse nothing here")]
     pub fn new(runtime: Runtime) -> Self {
         let history = History::new();
         let relay = Relay {

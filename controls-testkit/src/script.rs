@@ -183,6 +183,22 @@ async fn wait(cx: &Context, duration: Duration) {
 }
 
 /// Makes a [`Script`]'s unit fail, from any task or thread.
+///
+/// ```
+/// use controls_testkit::{ChildState, Script, Sim, Supervisor};
+///
+/// let sim = Sim::new(1);
+/// let workers = Supervisor::new(sim.runtime());
+/// let feed = Script::new("feed");
+/// let trigger = feed.trigger();
+/// workers.attach(feed.child())?;
+/// workers.start()?;
+///
+/// trigger.fail("connection reset");
+/// sim.run_until_idle();
+/// assert_eq!(workers.child("feed").unwrap().state, ChildState::Failed);
+/// # Ok::<(), controls_testkit::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Trigger(UnboundedSender<Fault>);
 

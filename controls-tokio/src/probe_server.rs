@@ -7,6 +7,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 
 /// A port of its own for [`Probes`](controls_host::Probes), open until the controller has stopped.
+/// Its methods are those of [`ProbePort`].
 ///
 /// ```
 /// use controls_tokio::{Controller, Probes, ProbeServer};
@@ -18,17 +19,13 @@ use tokio::net::{TcpListener, TcpStream};
 /// # Ok(())
 /// # }
 /// ```
-///
-/// # Panics
-///
-/// `bind` panics outside a tokio runtime, or in one that was built without `enable_io`.
-pub type ProbeServer = ProbePort<Listener>;
+pub type ProbeServer = ProbePort<ProbeSocket>;
 
-/// tokio's listening socket.
+/// tokio's listening socket, as a [`ProbeServer`] holds it.
 #[derive(Debug)]
-pub struct Listener(TcpListener);
+pub struct ProbeSocket(TcpListener);
 
-impl ProbeListener for Listener {
+impl ProbeListener for ProbeSocket {
     type Stream = TokioIo<TcpStream>;
 
     fn adopt(socket: std::net::TcpListener) -> io::Result<Self> {

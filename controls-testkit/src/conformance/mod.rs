@@ -43,7 +43,7 @@ pub async fn run(runtime: &Runtime) -> Result<(), Violation> {
 }
 
 /// One thing that a runtime must do. Its `Display` states the rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rule {
     /// A spawned task runs to its end, and may spawn others.

@@ -37,6 +37,7 @@ impl Fault {
     }
 
     /// Ends one wrapped run with `error`: one that is under way, or else the next to begin.
+    #[expect(clippy::missing_panics_doc, reason = "the send cannot fail")]
     pub fn fail(&self, error: impl Into<BoxError>) {
         let sent = self.sender.try_send(error.into());
         sent.expect("the queue has no bound, and this fault holds its receiver");

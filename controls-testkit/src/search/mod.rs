@@ -160,6 +160,13 @@ impl Search {
 
     /// Searches, and returns a failure instead of panicking.
     ///
+    /// ```
+    /// use controls_testkit::{FindingKind, Search};
+    ///
+    /// let found = Search::new().find(|sim| sim.block_on(std::future::pending()));
+    /// assert_eq!(found.unwrap_err().kind(), FindingKind::Deadlock);
+    /// ```
+    ///
     /// # Errors
     ///
     /// If a run fails, if the scenario is not deterministic, or if a replay value or

@@ -59,7 +59,7 @@ impl fmt::Display for Coverage {
 }
 
 /// What went wrong in a search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FindingKind {
     /// The scenario or an unsupervised task panicked, as a failed assertion does.

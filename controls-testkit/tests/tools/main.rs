@@ -6,3 +6,4 @@ mod lone_context;
 mod scripts;
 mod support;
 mod timeline;
+mod traits;

@@ -24,7 +24,7 @@ const HEAD_LIMIT: usize = 32 * 1024;
 /// The pause after a failed accept. Its usual cause, a lack of file descriptors, lasts a while.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// An executor's listening socket, as [`ProbePort`] needs it.
+/// An executor's listening socket, as [`ProbePort`] needs it. Each adapter's `ProbeSocket` is one.
 pub trait ProbeListener: Sized + Send + Sync + 'static {
     /// An accepted connection.
     type Stream: hyper::rt::Read + hyper::rt::Write + Unpin + Send + 'static;
@@ -36,7 +36,11 @@ pub trait ProbeListener: Sized + Send + Sync + 'static {
     /// If the executor refuses the socket.
     fn adopt(socket: TcpListener) -> io::Result<Self>;
 
-    /// Waits for the next connection. The future may be dropped unfinished.
+    /// Waits for the next connection. The future may be dropped unfinished, so it must be cancel safe.
+    ///
+    /// # Errors
+    ///
+    /// If no connection could be accepted. The port tries again after a pause.
     fn accept(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
 }
 
@@ -60,6 +64,10 @@ impl<L: ProbeListener> ProbePort<L> {
     /// # Errors
     ///
     /// If the address is malformed, in use or not this machine's. The message names it.
+    ///
+    /// # Panics
+    ///
+    /// On tokio: outside a runtime, or in one that was built without `enable_io`.
     pub fn bind(address: impl Display, probes: Probes) -> io::Result<Self> {
         let typed = address.to_string();
         let open = || {
