@@ -53,4 +53,9 @@ impl FailureQueue {
     pub fn dropped(&self) -> u64 {
         self.dropped
     }
+
+    /// Whether no failure is waiting.
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
 }

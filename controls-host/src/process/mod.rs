@@ -24,6 +24,7 @@ use runs::{RUNS, Registration};
 ///   one after `run` has returned, exits at once with 128 plus its number.
 /// - It begins the shutdown when a service fails for good before all were ready, and when every
 ///   service has ended.
+/// - It gives `on_failure` callbacks what is left of the shutdown timeout to finish.
 /// - It reports to systemd if the environment asks for that.
 /// - Once the shutdown has begun, for whatever cause, **the process is gone within 1 s of the drain
 ///   delay plus the shutdown timeout, even if `run` has returned**. If it has to be ended, standard
@@ -64,7 +65,11 @@ pub async fn run(controller: Controller) -> Outcome {
     controller.stop_when_pointless();
     // It refuses only once a stop has begun, and then there is an outcome to wait for.
     _ = controller.start();
+    let (monitor, runtime) = (controller.monitor(), controller.runtime());
+    monitor.stopping().await;
+    let deadline = runtime.now() + budget;
     let outcome = controller.wait().await;
+    or(monitor.delivered(), runtime.sleep_until(deadline)).await;
 
     #[cfg(target_os = "linux")]
     if let Some(reporting) = reporting {

@@ -174,3 +174,32 @@ fn a_blocked_log_and_standard_error_do_not_keep_the_process_alive() {
         },
     );
 }
+
+#[test]
+fn an_alert_gets_the_rest_of_the_shutdown_timeout_and_no_more() {
+    scenario(
+        async |runtime| {
+            let clock = runtime.clone();
+            let alert = move |_| {
+                let sending = clock.sleep(SHORT / 2);
+                async {
+                    sending.await;
+                    println!("alerted");
+                    pending().await
+                }
+            };
+            let app = Controller::builder(runtime)
+                .shutdown_timeout(10 * SHORT)
+                .on_failure(alert)
+                .build();
+            app.register(Service::new("db", |_| async { Err("down".into()) }))
+                .unwrap();
+            run(app).await
+        },
+        |launch| {
+            let ended = launch.start().end();
+            ended.assert(1, &["down"]);
+            assert!(ended.stdout.contains(&"alerted".into()), "{ended:?}");
+        },
+    );
+}

@@ -258,3 +258,26 @@ fn a_waiting_stream_is_woken_by_the_stop() {
         assert_eq!((stream.count().await, w.now()), (0, 500));
     });
 }
+
+#[test]
+fn the_root_can_wait_for_a_nested_callback_that_outlasts_the_stop() {
+    simulate(async |w| {
+        let world = w.clone();
+        let alert = move |_| {
+            let w = world.clone();
+            async move {
+                w.pass(500).await;
+                w.note("alerted");
+            }
+        };
+        let pool = Supervisor::builder(w.runtime.clone())
+            .on_failure(alert)
+            .build();
+        pool.attach(w.child("a", &[Fail(0)])).unwrap();
+        let app = w.control([Service::of("pool", pool)]).await;
+        w.shut_down(&app).await;
+        assert_eq!(w.now(), 0);
+        app.monitor().delivered().await;
+        assert_eq!((w.now(), w.count("alerted")), (500, 1));
+    });
+}

@@ -261,3 +261,16 @@ fn a_supervisors_check_is_degraded_by_a_failed_child_or_a_second_failure_in_a_ro
         assert_eq!(w.count("flaky cancel"), 1, "the check is no handle");
     });
 }
+
+#[test]
+fn a_supervisors_check_is_degraded_by_an_abandoned_child() {
+    simulate(async |w| {
+        let sup = w
+            .supervise([w.child("a", &[Stuck(9000)]).stop_timeout(ms(10))])
+            .await;
+        let app = w.checked([sup.health_check("pool")]).await;
+        sup.restart("a").unwrap();
+        w.pass(1000).await;
+        assert_eq!(verdicts(&app, "pool").await, [DEGRADED, ABSENT, DEGRADED]);
+    });
+}

@@ -166,3 +166,11 @@ fn only_the_children_in_trouble_are_listed_in_attach_order() {
         assert!(troubled().eq((4..1800).step_by(3)));
     });
 }
+
+#[test]
+fn a_nested_supervisor_that_cannot_start_fails_its_unit() {
+    simulate(async |w| {
+        let sup = w.supervise([Child::of("inner", limited(w, 0, 1000))]).await;
+        assert_says(&status(&sup, "inner").last_error.unwrap(), "start_limit");
+    });
+}

@@ -3,6 +3,7 @@
 mod aborts;
 mod checks;
 mod machines;
+mod one_waker;
 mod subtasks;
 mod support;
 mod threads;

@@ -53,7 +53,7 @@ impl Supervisor {
     /// takes effect when it is called, so the last call wins. Dropping the future undoes nothing.
     ///
     /// Past 10,000 children the work goes on in the background, in short steps. A later attach,
-    /// replace or detach by name still wins over it.
+    /// replace or detach by name that is accepted still wins over it.
     ///
     /// ```
     /// use controls_core::{BoxError, Child, Supervisor};

@@ -81,6 +81,14 @@ impl Monitor {
         self.0.wait_for(|locked| locked.done.then_some(())).await;
     }
 
+    /// Waits until every `on_failure` callback in the tree has dealt with the failures so far. A stop
+    /// does not wait for them, so call this before you drop the executor. It is cancel safe.
+    pub async fn delivered(&self) {
+        self.0
+            .wait_for(|locked| locked.has_delivered().then_some(()))
+            .await;
+    }
+
     /// A snapshot of the owner and of everything beneath it.
     pub fn tree(&self) -> Tree {
         self.0.tree()

@@ -106,7 +106,8 @@ macro_rules! owner_api {
             /// Calls `callback` for each unit that fails for good.
             ///
             /// The calls come one at a time and in order, on a task of their own, and none is lost.
-            /// A stop does not wait for them: what is queued is still delivered afterwards.
+            /// A stop does not wait for them: what is queued is still delivered afterwards, and
+            /// [`Monitor::delivered`](crate::Monitor::delivered) waits for that.
             pub fn on_failure<F, Fut>(mut self, mut callback: F) -> Self
             where
                 F: FnMut(Failure) -> Fut + Send + 'static,

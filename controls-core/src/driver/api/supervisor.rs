@@ -142,7 +142,8 @@ impl Supervisor {
     /// # Errors
     ///
     /// There is no such child, or [`Error::DetachTimeout`] if it had to be aborted. A stop error is
-    /// only logged.
+    /// only logged. While a large [`reconcile`](Self::reconcile) is being applied, an unknown name is
+    /// no error: it is kept out of that set.
     pub fn detach(&self, child: impl Into<Target>, budget: Duration) -> Detach {
         let target = child.into();
         self.node.update(|locked, now| {

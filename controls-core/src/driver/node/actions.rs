@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::task::Waker;
 
 use super::audience::{self, EventQueue, Listeners};
-use super::{Callback, Locked, Node, Payload, delivery, keeper, nesting};
+use super::{Callback, Locked, Node, Payload, delivery, drain, keeper, nesting};
 use crate::support::catch::discard;
 
 use crate::driver::runtime::Task;
@@ -236,7 +236,7 @@ impl Node {
 
             Action::StartKeeper => keeper::spawn(self),
             Action::Deliver(callback) => delivery::spawn(self, callback),
-            Action::Drain(nested) => nesting::drain(self, nested),
+            Action::Drain(nested) => drain::drain(self, nested),
             Action::Progress(cell) => nesting::pass_progress_up(cell),
             Action::Unlink(link, error) => error
                 .into_iter()

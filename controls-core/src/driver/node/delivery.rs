@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::Node;
+use super::{Locked, Node};
 use crate::driver::runtime::Task;
 use crate::driver::{BoxFuture, log};
 use crate::machines::FailureQueue;
@@ -40,6 +40,7 @@ impl Delivery {
 
 pub(super) fn spawn(node: &Arc<Node>, callback: Callback) {
     let courier = Courier {
+        _on_duty: node.lineage().map(OnDuty::new).collect(),
         node: node.clone(),
         callback: Some(callback),
     };
@@ -50,6 +51,34 @@ pub(super) fn spawn(node: &Arc<Node>, callback: Callback) {
 struct Courier {
     node: Arc<Node>,
     callback: Option<Callback>,
+    _on_duty: Vec<OnDuty>,
+}
+
+/// Counts a courier at its owner or at an ancestor, since it can outlast the links between them.
+struct OnDuty(Arc<Node>);
+
+impl OnDuty {
+    fn new(node: Arc<Node>) -> Self {
+        node.lock().couriers += 1;
+        Self(node)
+    }
+}
+
+impl Drop for OnDuty {
+    fn drop(&mut self) {
+        self.0.lock().couriers -= 1;
+        self.0.changed.notify(usize::MAX);
+    }
+}
+
+impl Locked {
+    pub(in crate::driver) fn has_delivered(&self) -> bool {
+        self.couriers == 0
+            && self
+                .delivery
+                .as_ref()
+                .is_none_or(|delivery| delivery.queue.is_empty())
+    }
 }
 
 impl Courier {

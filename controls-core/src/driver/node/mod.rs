@@ -4,6 +4,7 @@ mod actions;
 mod audience;
 mod checks;
 mod delivery;
+mod drain;
 mod freeing;
 mod handle;
 mod health;
@@ -75,6 +76,8 @@ pub(super) struct Locked {
     keeper: Keeper,
     reconciles: Reconciles,
     delivery: Option<Delivery>,
+    /// The tasks, here or beneath, that are calling `on_failure`.
+    couriers: usize,
     parent: Option<Parent>,
     /// The owners that run as units of this one.
     nested: Slab<Nested>,
@@ -103,6 +106,7 @@ impl Node {
             keeper: Keeper::default(),
             reconciles: Reconciles::default(),
             delivery: on_failure.map(Delivery::new),
+            couriers: 0,
             parent: None,
             nested: Slab::new(),
         };

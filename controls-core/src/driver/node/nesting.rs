@@ -3,16 +3,15 @@
 //! The drain, the deadline and the abort go down its link, and its end comes back up. Each walk
 //! here is a loop, so a deep tree needs no deep stack.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::task::Poll;
+
 use std::time::Duration;
 
 use super::actions::Action;
+use super::drain::drain;
 use super::{Locked, Machine, Node};
 use crate::driver::unit::{Cell, Context, Link};
-use crate::machines::BATCH;
+
 use crate::machines::reports::Cause;
 use crate::values::{Error, Instant, Name, RunResult, State, StopReason, UnitId, permanent};
 
@@ -79,41 +78,9 @@ pub(super) fn pass_progress_up(cell: Arc<Cell>) {
     }
 }
 
-/// Announces the drain of `root`, and passes it on to all its descendants.
-pub(super) fn drain(root: &Arc<Node>, mut descendants: Vec<Arc<Node>>) {
-    let mut unannounced = VecDeque::from([root.clone()]);
-    while let Some(node) = descendants.pop() {
-        let mut locked = node.lock();
-        if !node.draining.swap(true, Ordering::AcqRel) {
-            locked.machine.roster_mut().begin_draining();
-            descendants.extend(locked.nested.iter().map(|(_, nested)| nested.node.clone()));
-            drop(locked);
-            unannounced.push_back(node);
-        }
-    }
-    if announce_drain(&mut unannounced).is_pending() {
-        root.runtime
-            .spawn_chore("a drain", move || announce_drain(&mut unannounced));
-    }
-}
-
-/// Wakes one batch of what waits for the drain of these owners.
-fn announce_drain(owners: &mut VecDeque<Arc<Node>>) -> Poll<()> {
-    let mut credit = BATCH;
-    while let Some(node) = owners.front() {
-        let woken = node.drain_began.notify_additional(credit);
-        if woken == credit {
-            return Poll::Pending;
-        }
-        owners.pop_front();
-        credit -= woken + 1;
-    }
-    Poll::Ready(())
-}
-
 impl Node {
     /// This node, and then each of its ancestors.
-    fn lineage(self: &Arc<Self>) -> impl Iterator<Item = Arc<Node>> {
+    pub(super) fn lineage(self: &Arc<Self>) -> impl Iterator<Item = Arc<Node>> {
         std::iter::successors(Some(self.clone()), |node| {
             Some(node.lock().parent.as_ref()?.link.cell().node.clone())
         })
@@ -127,8 +94,14 @@ impl Node {
     pub(in crate::driver) async fn run_beneath(self: &Arc<Self>, cx: &Context) -> RunResult {
         let _nesting = self.nest(cx)?;
         // If a stop came first, the wait below reports on it.
-        if !cx.is_cancelled() && self.start().is_ok() && self.ready().await.is_ok() {
-            cx.ready();
+        match (!cx.is_cancelled()).then(|| self.start()) {
+            None | Some(Err(Error::Stopped)) => {}
+            Some(Err(invalid)) => return Err(permanent(invalid)),
+            Some(Ok(())) => {
+                if self.ready().await.is_ok() {
+                    cx.ready();
+                }
+            }
         }
         self.wait_for(|locked| locked.done.then(|| locked.machine.result()))
             .await

@@ -159,8 +159,7 @@ impl Cell {
             Ordering::Release,
         );
 
-        !self.is_unwatched() && self.notify_others()
-            || self.has_subtask_panic.load(Ordering::Acquire)
+        !self.is_unwatched() && self.wake_all() || self.has_subtask_panic.load(Ordering::Acquire)
     }
 
     pub(in crate::driver) fn last_heartbeat(&self) -> Instant {

@@ -74,10 +74,18 @@ impl Cell {
         if !self.wakes(waker) {
             let own = waker.clone();
             let mut watchers = self.watchers.lock();
-            self.task_waker.store(fingerprint(waker), Ordering::Release);
+            self.task_waker.store(fingerprint(&own), Ordering::Release);
             let former = watchers.task.replace(own);
             drop((watchers, former));
         }
+    }
+
+    /// Returns whether there are links. The task is woken too, since an executor may give other tasks
+    /// the same waker, and then they have not registered.
+    pub(super) fn wake_all(&self) -> bool {
+        let (task, has_others) = self.watching();
+        task.into_iter().for_each(Waker::wake);
+        has_others && self.notify_others()
     }
 
     /// Returns whether there are links.

@@ -71,8 +71,8 @@ impl Question {
 
 /// A supervisor's health check, from its counts and the number of its children in trouble.
 pub fn judge_children(counts: Counts, troubled: usize) -> CheckResult {
-    let failed = counts.of(ChildState::Failed);
-    match troubled - failed - counts.of(ChildState::Abandoned) {
+    let failed = counts.of(ChildState::Failed) + counts.of(ChildState::Abandoned);
+    match troubled - failed {
         0 if failed == 0 => CheckResult::healthy(),
         failing => CheckResult::degraded(format_args!(
             "{failed} failed and {failing} failing repeatedly, of {} children",
