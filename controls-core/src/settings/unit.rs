@@ -6,7 +6,7 @@ use super::restart;
 use super::table::{Read, Setting, optional};
 use crate::{Child, RestartPolicy, Service};
 
-/// What a file may say about a [`Service`] or a [`Child`].
+/// What a file may say about a [`Service`] or a [`Child`]. It needs the feature `serde`.
 ///
 /// ```
 /// use controls_core::{Child, UnitSettings};

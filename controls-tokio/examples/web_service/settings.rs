@@ -4,8 +4,7 @@ use std::env::{self, VarError};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use controls_tokio::BoxError;
-use controls_tokio::machines::ControllerSettings;
+use controls_tokio::{BoxError, ControllerSettings};
 use serde::Deserialize;
 use serde::de::value::{Error, MapDeserializer};
 
