@@ -47,6 +47,7 @@ mod probe_server;
 use std::sync::{Arc, Weak};
 
 use async_executor::Executor;
+use async_task as _; // Only for its lower bound in the manifest.
 
 use clock::ReactorClock;
 // The glob has it too, but would give it no feature label.
