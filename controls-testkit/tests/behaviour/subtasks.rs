@@ -75,6 +75,54 @@ fn subtasks_last_while_their_run_winds_down_and_are_gone_when_the_stop_returns()
 }
 
 #[test]
+fn a_run_that_waits_for_its_detached_subtasks_gives_them_the_stop_budget() {
+    for (slowest, end, is_clean) in [(300, 300, true), (900, 500, false)] {
+        simulate(async |w| {
+            let run = w.with(move |w, cx| async move {
+                let _end = OnDrop(|| w.note("a end"));
+                let _guard = cx.hold();
+                cx.subtasks_ended().await;
+                let own = cx.clone();
+                cx.spawn(cx.sleep(ms(50)));
+                cx.spawn(async move {
+                    own.sleep(ms(100)).await;
+                    own.spawn(own.sleep(ms(slowest - 100)));
+                });
+                cx.cancelled().await;
+                futures::join!(cx.subtasks_ended(), cx.subtasks_ended());
+                Ok(())
+            });
+            let sup = w.supervise([Child::new("a", run)]).await;
+            assert_eq!(sup.stop(ms(500)).await.is_clean(), is_clean);
+            assert_eq!(w.times("a end"), [end]);
+        });
+    }
+}
+
+#[test]
+fn a_context_that_has_outlived_its_run_does_not_wait_for_the_next_runs_subtasks() {
+    simulate(async |w| {
+        let run = w.with(|w, cx| async move {
+            cx.spawn(pending::<()>());
+            if cx.attempt() > 1 {
+                return pending().await;
+            }
+            cx.runtime().clone().spawn(async move {
+                cx.sleep(ms(100)).await;
+                cx.subtasks_ended().await;
+                w.note("none left");
+            });
+            Err("reset".into())
+        });
+        let at_once = RestartPolicy::on_failure().backoff(ms(0), ms(0));
+        let sup = w.supervise([Child::new("a", run).restart(at_once)]).await;
+        w.pass(1000).await;
+        assert_eq!(w.times("none left"), [100]);
+        sup.stop(ms(0)).await;
+    });
+}
+
+#[test]
 fn an_abort_drops_the_subtasks_of_a_run_whose_thread_is_stuck() {
     simulate(async |w| {
         let child = Child::new("a", spawning(w, Hang, Stuck(5000)));

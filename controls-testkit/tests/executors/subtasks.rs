@@ -32,6 +32,26 @@ fn no_subtask_is_left_when_the_next_run_begins() {
 }
 
 #[test]
+fn the_wait_for_subtasks_ends_only_when_all_have_been_dropped() {
+    on_each_executor(2, async |runtime| {
+        let (sup, held) = (started(&runtime), Arc::new(()));
+        let failures = sup.failures();
+        let run = |cx: Context| async move {
+            for _ in 0..300 {
+                for held in vec![held.clone(); 4] {
+                    cx.spawn(async move { drop(held) });
+                }
+                cx.subtasks_ended().await;
+                assert_eq!(Arc::strong_count(&held), 1);
+            }
+            Err("done".into())
+        };
+        sup.attach(Child::once("a", run)).unwrap();
+        assert_eq!(failures.recv().await.error.to_string(), "done");
+    });
+}
+
+#[test]
 fn an_abort_drops_a_hundred_thousand_subtasks_and_does_not_take_them_for_stuck() {
     on_each_executor(1, async |runtime| {
         let (sup, held) = (started(&runtime), Arc::new(()));

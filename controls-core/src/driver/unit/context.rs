@@ -184,6 +184,29 @@ impl Context {
         spawned::spawn(&self.cell, self.scope, future)
     }
 
+    /// Resolves once this run has no [subtask](Self::spawn) left, detached ones included.
+    ///
+    /// A subtask that awaits this waits for itself, until its run ends. It is cancel safe.
+    ///
+    /// ```
+    /// use controls_core::{Context, RunResult};
+    /// use std::time::Duration;
+    /// # async fn upload() {}
+    ///
+    /// async fn uploader(cx: Context) -> RunResult {
+    ///     while cx.until_cancelled(cx.sleep(Duration::from_secs(1))).await.is_some() {
+    ///         cx.spawn(upload());
+    ///     }
+    ///     cx.subtasks_ended().await; // uploads under way get the stop budget
+    ///     Ok(())
+    /// }
+    /// ```
+    pub async fn subtasks_ended(&self) {
+        while let Some(emptied) = self.cell.on_subtasks_ended(self.scope) {
+            emptied.await;
+        }
+    }
+
     fn is_current(&self) -> bool {
         self.cell.scope() == (self.scope, None)
     }

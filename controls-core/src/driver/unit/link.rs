@@ -10,6 +10,7 @@ pub(in crate::driver) struct Link {
     cell: Arc<Cell>,
     /// Where a nested owner is listed: in the cell, and in the unit's owner.
     listed: OnceLock<(usize, usize)>,
+    is_subtask: bool,
 }
 
 /// Keeps a run from counting as ended, from [`Context::hold`](crate::Context::hold).
@@ -25,12 +26,26 @@ impl std::fmt::Debug for RunGuard {
 impl Link {
     /// `None` if the scope has closed.
     pub(super) fn new(cell: &Arc<Cell>, scope: Scope) -> Option<Self> {
+        Self::open(cell, scope, false)
+    }
+
+    /// The same, and counted among the scope's subtasks.
+    pub(super) fn for_subtask(cell: &Arc<Cell>, scope: Scope) -> Option<Self> {
+        Self::open(cell, scope, true)
+    }
+
+    fn open(cell: &Arc<Cell>, scope: Scope, is_subtask: bool) -> Option<Self> {
         let mut watchers = cell.watchers.lock();
         (cell.scope() == (scope, None)).then(|| {
-            watchers.others.get_or_insert_default().links += 1;
+            let others = watchers.others.get_or_insert_default();
+            others.links += 1;
+            if is_subtask {
+                others.subtasks.add();
+            }
             Self {
                 cell: cell.clone(),
                 listed: OnceLock::new(),
+                is_subtask,
             }
         })
     }
@@ -62,6 +77,7 @@ impl Drop for Link {
         let mut watchers = self.cell.watchers.lock();
         let others = watchers.others.get_or_insert_default();
         let node = listed.map(|(key_in_cell, _)| others.nested.remove(key_in_cell));
+        let emptied = self.is_subtask.then(|| others.subtasks.remove()).flatten();
         others.links -= 1;
         let was_last = others.links == 0;
         let task = was_last
@@ -69,6 +85,9 @@ impl Drop for Link {
             .flatten();
         drop(watchers);
         drop(node);
+        if let Some(emptied) = emptied {
+            emptied.notify(usize::MAX);
+        }
         task.into_iter().for_each(std::task::Waker::wake);
     }
 }

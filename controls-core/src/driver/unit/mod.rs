@@ -10,6 +10,7 @@ mod probing;
 mod scope;
 mod spawned;
 mod subtask;
+mod tally;
 mod waiter;
 mod wakes;
 mod work;

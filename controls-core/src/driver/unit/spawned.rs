@@ -24,7 +24,7 @@ where
     F: Future<Output: Send> + Send + 'static,
 {
     let (subtask, promise) = Subtask::new();
-    let Some(link) = Link::new(cell, scope) else {
+    let Some(link) = Link::for_subtask(cell, scope) else {
         discard(future);
         promise.keep(None);
         return subtask;

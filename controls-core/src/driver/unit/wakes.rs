@@ -11,6 +11,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::Cell;
+use super::tally::Tally;
 use crate::driver::node::Node;
 use crate::machines::BATCH;
 use crate::values::{Instant, Panic};
@@ -29,6 +30,7 @@ pub(super) struct Others {
     pub(super) links: usize,
     pub(super) nested: Slab<Arc<Node>>,
     pub(super) heartbeat: Instant,
+    pub(super) subtasks: Tally,
     pub(super) subtask_panic: Option<Box<Panic>>,
 }
 
