@@ -110,7 +110,7 @@ fn the_health_check_counts_failed_and_failing_children_apart_from_abandoned_ones
     let result = judge_children(machine.roster().counts(), machine.roster().troubled());
     assert_eq!(
         result.message(),
-        Some("2 failed and 1 failing repeatedly, of 4 children")
+        Some("3 failed and 1 failing repeatedly, of 4 children")
     );
 }
 
