@@ -20,10 +20,8 @@ pub(super) fn drain(root: &Arc<Node>, mut descendants: Vec<Arc<Node>>) {
             unannounced.push_back(node);
         }
     }
-    if announce_drain(&mut unannounced).is_pending() {
-        root.runtime
-            .spawn_chore("a drain", move || announce_drain(&mut unannounced));
-    }
+    root.runtime
+        .begin_chore("a drain", move || announce_drain(&mut unannounced));
 }
 
 /// Wakes one batch of what waits for the drain of these owners.

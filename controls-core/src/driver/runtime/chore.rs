@@ -6,6 +6,17 @@ use std::task::Poll;
 use super::{Runtime, Task, yield_now};
 
 impl Runtime {
+    /// Takes the first step here, which is usually the only one, and leaves any others to a chore.
+    pub(crate) fn begin_chore(
+        &self,
+        label: &'static str,
+        mut step: impl FnMut() -> Poll<()> + Send + 'static,
+    ) {
+        if step().is_pending() {
+            self.spawn_chore(label, step);
+        }
+    }
+
     /// Calls `step` once in each poll of a new task, until it is ready. If the executor drops the
     /// task, the steps that are left are taken there and then.
     pub(crate) fn spawn_chore(

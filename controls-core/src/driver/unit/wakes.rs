@@ -107,16 +107,13 @@ impl Cell {
             self.steer_nested();
         }
         let mut wakers = wakers.into_iter();
-        let mut wake_batch = move || {
+        self.node.runtime.begin_chore("a unit's wakes", move || {
             wakers.by_ref().take(BATCH).for_each(Waker::wake);
             match wakers.len() {
                 0 => Poll::Ready(()),
                 _ => Poll::Pending,
             }
-        };
-        if wake_batch().is_pending() {
-            self.node.runtime.spawn_chore("a unit's wakes", wake_batch);
-        }
+        });
         has_links
     }
 }

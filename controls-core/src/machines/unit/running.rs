@@ -4,7 +4,7 @@ use super::{Fate, History, Next, Permit, Phase, RunEnd, Step, Unit};
 use crate::machines::effect::{Effect, Leftover, Notice, Verbosity};
 use crate::machines::reports::{EventKind, Failure};
 use crate::policy::{Asked, Ending, ReadyOn, Role, Verdict, classify};
-use crate::values::{BoxError, Instant};
+use crate::values::{BoxError, Instant, SharedError};
 
 impl Unit {
     /// The owner's word to run.
@@ -56,7 +56,7 @@ impl Unit {
 
     /// Makes the next run due now, if the unit is in a backoff.
     pub(in crate::machines) fn end_backoff<P>(&mut self, step: &mut Step<'_, P>) {
-        if self.phase == Phase::Backoff && step.now < self.deadline {
+        if self.backs_off(Instant::NEVER, step.now) {
             self.deadline = step.now;
             self.signal(step);
         }
@@ -134,11 +134,22 @@ impl Unit {
         let Some(error) = end.error.take_if(|_| goes_on) else {
             return Some(end);
         };
-        let error = self.set_last_error(error, step);
-        if let Some(error) = step.wants(Verbosity::Failures).then(|| error.clone()) {
-            self.report(step, EventKind::JobFailed { error });
-        }
+        self.note_error(error, step, |error| EventKind::JobFailed { error });
         None
+    }
+
+    /// Keeps `error` as the last one, and tells whoever listens.
+    #[inline]
+    fn note_error<P>(
+        &mut self,
+        error: BoxError,
+        step: &mut Step<'_, P>,
+        kind: impl FnOnce(SharedError) -> EventKind,
+    ) {
+        let last = self.set_last_error(error, step);
+        if let Some(error) = step.wants(Verbosity::Failures).then(|| last.clone()) {
+            self.report(step, kind(error));
+        }
     }
 
     /// Forgives past failures if the run that is now over was long enough.
@@ -162,10 +173,10 @@ impl Unit {
         panicked: bool,
         step: &mut Step<'_, P>,
     ) {
-        let error = self.set_last_error(error, step);
-        if let Some(error) = step.wants(Verbosity::Failures).then(|| error.clone()) {
-            self.report(step, EventKind::RunFailed { error, panicked });
-        }
+        self.note_error(error, step, |error| EventKind::RunFailed {
+            error,
+            panicked,
+        });
         let failures = &mut self.history().failures_in_a_row;
         *failures = failures.saturating_add(1);
     }
