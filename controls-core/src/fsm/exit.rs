@@ -114,22 +114,22 @@ impl fmt::Display for MachineError {
             Self::InvalidTransition { state, event } => {
                 write!(f, "the event {event} is not valid in the state {state}")
             }
-            Self::FailedState(Some(error)) => write!(f, "it ended in a failed state: {error}"),
+            Self::FailedState(Some(error)) => write!(f, "it ended in a failed state: {error:#}"),
             Self::FailedState(None) => f.write_str("it ended in a failed state"),
             Self::WhileFailing {
                 failure: Some(failure),
                 error,
-            } => write!(f, "{error}, while handling the failure: {failure}"),
+            } => write!(f, "{error:#}, while handling the failure: {failure:#}"),
             Self::WhileFailing {
                 failure: None,
                 error,
-            } => write!(f, "{error}, in a failed state"),
-            Self::Hook(error) => write!(f, "the completion hook failed: {error}"),
-            Self::Journal(error) => write!(f, "the journal failed: {error}"),
+            } => write!(f, "{error:#}, in a failed state"),
+            Self::Hook(error) => write!(f, "the completion hook failed: {error:#}"),
+            Self::Journal(error) => write!(f, "the journal failed: {error:#}"),
             Self::NoJournal => {
                 f.write_str("a state has commands to record, but the runner has no journal")
             }
-            Self::Poisoned(error) => write!(f, "its end was poisoned: {error}"),
+            Self::Poisoned(error) => write!(f, "its end was poisoned: {error:#}"),
             Self::Publication(error) => error.fmt(f),
             Self::Unsettled => f.write_str("its writes had not settled by the deadline"),
         }

@@ -16,7 +16,7 @@ pub enum GenerationalError {
     /// The release has not finished. It goes on.
     #[error("the resource is being released{}", last_error.as_ref().map_or_else(
         String::new,
-        |error| format!(", and the last attempt failed: {error}"),
+        |error| format!(", and the last attempt failed: {error:#}"),
     ))]
     Releasing {
         /// Why the latest attempt failed, if one has.

@@ -58,7 +58,8 @@ async fn release(supervisor: Arc<Supervisor>) -> RunResult {
 
 async fn nest(supervisor: Arc<Supervisor>, cx: Context) -> RunResult {
     let was_stopped = |error: &BoxError| {
-        error.source().and_then(|cause| cause.downcast_ref()) == Some(&Error::Stopped)
+        std::iter::successors(error.source(), |&cause| cause.source())
+            .any(|cause| cause.downcast_ref() == Some(&Error::Stopped))
     };
     match supervisor.run(cx).await {
         // That is permanent for one supervisor, but the next run has another.

@@ -1,3 +1,4 @@
+use super::restart::When;
 use super::{Role, Rules};
 
 /// How a run ended.
@@ -61,7 +62,7 @@ pub fn classify(rules: &Rules, ending: Ending, asked: Asked) -> Verdict {
                 if rules
                     .restart
                     .as_ref()
-                    .is_some_and(|policy| policy.after_success) =>
+                    .is_some_and(|policy| policy.when == When::Always) =>
             {
                 Verdict::Repeat
             }

@@ -1,5 +1,13 @@
 use std::time::Duration;
 
+/// A setting that makes no sense.
+pub(crate) struct BrokenRule {
+    /// The setting's key in a file.
+    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
+    pub(crate) key: &'static str,
+    pub(crate) rule: &'static str,
+}
+
 /// When a unit is restarted, how soon and how often. A unit with no policy is never restarted.
 ///
 /// By default restarts are unlimited, and the delay doubles from 1 s to 30 s.
@@ -15,7 +23,7 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct RestartPolicy {
-    pub(super) after_success: bool,
+    pub(super) when: When,
     pub(super) max_restarts: Option<u32>,
     pub(super) initial_delay: Duration,
     pub(super) max_delay: Duration,
@@ -26,11 +34,18 @@ pub struct RestartPolicy {
     pub(crate) health_threshold: Option<(u32, Duration)>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum When {
+    Never,
+    OnFailure,
+    Always,
+}
+
 impl RestartPolicy {
     /// Restarts after a failure.
     pub const fn on_failure() -> Self {
         Self {
-            after_success: false,
+            when: When::OnFailure,
             max_restarts: None,
             initial_delay: Duration::from_secs(1),
             max_delay: Duration::from_secs(30),
@@ -46,7 +61,15 @@ impl RestartPolicy {
     /// passes a limit has failed for good, since it was meant to go on.
     pub const fn always() -> Self {
         Self {
-            after_success: true,
+            when: When::Always,
+            ..Self::on_failure()
+        }
+    }
+
+    /// Never restarts, as if the unit had no policy. It lets a setting turn restarts off.
+    pub const fn never() -> Self {
+        Self {
+            when: When::Never,
             ..Self::on_failure()
         }
     }
@@ -57,8 +80,8 @@ impl RestartPolicy {
         self
     }
 
-    /// Waits `initial` before the first restart, and longer before each further one. No delay is
-    /// longer than `max`.
+    /// Waits `initial` before the first restart, and longer before each further one, up to `max`.
+    /// If `initial` is zero, the first restart is at once and the delays then grow from 100 ms.
     pub const fn backoff(mut self, initial: Duration, max: Duration) -> Self {
         self.initial_delay = initial;
         self.max_delay = max;
@@ -78,7 +101,8 @@ impl RestartPolicy {
         self
     }
 
-    /// A run at least this long resets the delay and the count in a row. The default is 30 s.
+    /// A run at least this long resets the delay and the count in a row. It must be above zero,
+    /// and the default is 30 s.
     pub const fn reset_after(mut self, good_run: Duration) -> Self {
         self.reset_after = good_run;
         self
@@ -103,23 +127,53 @@ impl RestartPolicy {
         length >= self.reset_after
     }
 
-    pub(crate) fn validate(&self) -> Result<(), &'static str> {
-        if self.multiplier.is_nan() || self.multiplier < 1.0 {
-            Err("the multiplier must be a number of at least 1")
-        } else if !(0.0..=1.0).contains(&self.jitter) {
-            Err("the jitter must be a number from 0 to 1")
-        } else if self
-            .health_threshold
-            .is_some_and(|(failures, _)| failures == 0)
-        {
-            Err("the health threshold must be at least 1 failure")
-        } else if self
-            .health_threshold
-            .is_some_and(|(_, interval)| interval.is_zero())
-        {
-            Err("the interval of the health threshold must be longer than zero")
-        } else {
-            Ok(())
+    /// Whether this says no more than having no policy does.
+    pub(crate) fn has_no_effect(&self) -> bool {
+        self.when == When::Never && self.health_threshold.is_none()
+    }
+
+    /// The one set of rules, for a policy from code or from a file.
+    pub(crate) fn validate(&self) -> Result<(), BrokenRule> {
+        let require = |holds: bool, key, rule| holds.then_some(()).ok_or(BrokenRule { key, rule });
+        require(
+            self.multiplier >= 1.0,
+            "multiplier",
+            "the multiplier must be a number of at least 1",
+        )?;
+        require(
+            (0.0..=1.0).contains(&self.jitter),
+            "jitter",
+            "the jitter must be a number from 0 to 1",
+        )?;
+        require(
+            self.initial_delay <= self.max_delay,
+            "backoff",
+            "the backoff's `initial` must not be above `max`",
+        )?;
+        require(
+            !self.reset_after.is_zero(),
+            "reset_after",
+            "reset_after must be above zero, or every run would reset the limits",
+        )?;
+        if let Some((_, window)) = self.at_most {
+            require(
+                !window.is_zero(),
+                "at_most",
+                "the window of at_most must be above zero",
+            )?;
         }
+        if let Some((failures, interval)) = self.health_threshold {
+            require(
+                failures > 0,
+                "health_threshold",
+                "the health threshold must be at least 1 failure",
+            )?;
+            require(
+                !interval.is_zero(),
+                "health_threshold",
+                "the interval of the health threshold must be above zero",
+            )?;
+        }
+        Ok(())
     }
 }

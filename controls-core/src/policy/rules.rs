@@ -101,9 +101,9 @@ impl Rules {
         match &self.restart {
             None => Ok(()),
             Some(_) if self.once => Err(Error::RestartOnOnce { name: name.clone() }),
-            Some(policy) => policy.validate().map_err(|rule| Error::InvalidPolicy {
+            Some(policy) => policy.validate().map_err(|broken| Error::InvalidPolicy {
                 name: name.clone(),
-                rule,
+                rule: broken.rule,
             }),
         }
     }

@@ -43,10 +43,10 @@ impl StartWindow {
     ///
     /// # Errors
     ///
-    /// It allows no start.
+    /// It allows no start, or its period is zero and so would limit nothing.
     pub fn validate(&self) -> Result<(), Error> {
-        let rule = "start_limit must allow at least one start";
-        (self.limit > 0)
+        let rule = "start_limit needs a number of starts and a period that are both above zero";
+        (self.limit > 0 && !self.period.is_zero())
             .then_some(())
             .ok_or(Error::InvalidSetting { rule })
     }

@@ -2,7 +2,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::RestartPolicy;
+use super::restart::When;
 use crate::values::Instant;
+
+/// The delay that follows an `initial` of zero, which no multiplier could grow.
+const DELAY_AFTER_ZERO: Duration = Duration::from_millis(100);
 
 /// The restarts that one unit has spent, and the delay that it has reached.
 ///
@@ -37,13 +41,15 @@ impl RestartTracker {
         now: Instant,
         draw: impl FnOnce() -> f64,
     ) -> Option<Duration> {
-        if policy.max_restarts.is_some_and(|max| self.in_a_row >= max)
+        if policy.when == When::Never
+            || policy.max_restarts.is_some_and(|max| self.in_a_row >= max)
             || !self.fit_in_window(policy, now)
         {
             return None;
         }
         let grown = match self.in_a_row {
             0 => policy.initial_delay,
+            _ if self.delay.is_zero() => DELAY_AFTER_ZERO,
             _ => scale(self.delay, || policy.multiplier),
         };
         self.delay = grown.min(policy.max_delay);

@@ -1,8 +1,9 @@
 //! A controller's and a supervisor's settings from a file.
 
 use super::table::{Read, Setting, optional};
-use crate::StopOrder;
 use crate::machines::{ControllerSettings, SupervisorSettings};
+use crate::policy::StartWindow;
+use crate::{Error, StopOrder};
 
 pub(super) fn controller(mut setting: Setting) -> Read<ControllerSettings> {
     let [shutdown, drain, start, on_failure, order] = setting.table([
@@ -36,9 +37,10 @@ pub(super) fn supervisor(mut setting: Setting) -> Read<SupervisorSettings> {
 
 fn start_limit(mut limit: Setting) -> Read<(u32, std::time::Duration)> {
     let [starts, per] = limit.pair(["starts", "per"])?;
-    match starts.count()? {
-        0 => Err(starts.expected("a whole number above zero")),
-        count => Ok((count, per.nonzero_duration()?)),
+    let (starts, per) = (starts.count()?, per.duration()?);
+    match StartWindow::new(starts, per).validate() {
+        Err(Error::InvalidSetting { rule }) => Err(limit.refuse(rule)),
+        _ => Ok((starts, per)),
     }
 }
 

@@ -10,8 +10,9 @@ const DEFAULT_BACKOFF: (Duration, Duration) = (Duration::from_secs(1), Duration:
 
 pub(super) fn policy(mut setting: Setting) -> Read<RestartPolicy> {
     if !setting.is_table() {
-        return base(&setting)
-            .map_err(|_| setting.expected("on_failure, always or a table of restart settings"));
+        return base(&setting).map_err(|_| {
+            setting.expected("on_failure, always, never or a table of restart settings")
+        });
     }
     let [
         when,
@@ -42,39 +43,37 @@ pub(super) fn policy(mut setting: Setting) -> Read<RestartPolicy> {
         policy = policy.backoff(initial, max);
     }
     if let Some(factor) = multiplier {
-        policy = checked(policy.multiplier(factor.number()?), &factor)?;
+        policy = policy.multiplier(factor.number()?);
     }
     if let Some(fraction) = jitter {
-        policy = checked(policy.jitter(fraction.number()?), &fraction)?;
+        policy = policy.jitter(fraction.number()?);
     }
     if let Some(good_run) = reset_after {
-        policy = policy.reset_after(good_run.nonzero_duration()?);
+        policy = policy.reset_after(good_run.duration()?);
     }
     if let Some(mut rate) = at_most {
         let [restarts, window] = rate.pair(["restarts", "window"])?;
-        policy = policy.at_most(restarts.count()?, window.nonzero_duration()?);
+        policy = policy.at_most(restarts.count()?, window.duration()?);
     }
     if let Some(mut threshold) = health_threshold {
         let [failures, interval] = threshold.pair(["failures", "interval"])?;
-        if failures.count()? == 0 {
-            return Err(failures.expected("at least 1"));
-        }
-        policy = policy.health_threshold(failures.count()?, interval.nonzero_duration()?);
+        policy = policy.health_threshold(failures.count()?, interval.duration()?);
     }
+    policy
+        .validate()
+        .map_err(|broken| setting.refuse_at(broken.key, broken.rule))?;
     Ok(policy)
 }
 
 fn base(when: &Setting) -> Read<RestartPolicy> {
+    if when.flag() == Ok(false) || when.is("none") {
+        return Ok(RestartPolicy::never());
+    }
     when.one_of(&[
         ("on_failure", RestartPolicy::on_failure()),
         ("always", RestartPolicy::always()),
+        ("never", RestartPolicy::never()),
     ])
-}
-
-/// Blames `latest` for a broken rule, since the policy kept them all before it.
-fn checked(policy: RestartPolicy, latest: &Setting) -> Read<RestartPolicy> {
-    policy.validate().map_err(|rule| latest.refuse(rule))?;
-    Ok(policy)
 }
 
 fn delays(mut backoff: Setting) -> Read<(Duration, Duration)> {
@@ -87,10 +86,6 @@ fn delays(mut backoff: Setting) -> Read<(Duration, Duration)> {
         delay if delay > max && given_max.is_none() => Err(initial.refuse(format_args!(
             "it is above the default `max` of {max:?}, so give `max` too"
         ))),
-        delay if delay > max => Err(initial.refuse(format_args!("it is above `max`, {max:?}"))),
-        Duration::ZERO if !max.is_zero() => Err(initial.refuse(
-            "zero never grows to `max`; start above zero, or set `max` to \"0s\" for no delay",
-        )),
         delay => Ok((delay, max)),
     }
 }

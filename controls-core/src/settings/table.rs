@@ -31,6 +31,18 @@ impl Setting {
         }
     }
 
+    /// Refuses one key of this table.
+    pub(super) fn refuse_at(&self, key: &str, problem: impl Display) -> String {
+        format!("`{}`: {problem}", self.key_of(key))
+    }
+
+    fn key_of(&self, name: &str) -> String {
+        match self.key.as_str() {
+            "" => name.to_owned(),
+            table => format!("{table}.{name}"),
+        }
+    }
+
     pub(super) fn expected(&self, wanted: impl Display) -> String {
         self.refuse(format_args!("expected {wanted}, found {}", self.value))
     }
@@ -49,11 +61,8 @@ impl Setting {
         };
         let mut settings = [const { None }; N];
         for (name, value) in entries {
-            let key = match self.key.as_str() {
-                "" => name.clone(),
-                table => format!("{table}.{name}"),
-            };
-            let Some(index) = keys.iter().position(|known| *known == name) else {
+            let key = self.key_of(&name);
+            let Some(index) = keys.iter().position(|known| is_same_word(&name, known)) else {
                 return Err(format!("unknown key `{key}`, expected one of {}", known()));
             };
             if let Some(first) = settings[index].replace(Self { key, value }) {
@@ -73,10 +82,8 @@ impl Setting {
         Err(self.refuse(format_args!("`{missing}` is missing")))
     }
 
-    /// Whether this is `word`, in any case and with or without separators.
     pub(super) fn is(&self, word: &str) -> bool {
-        let letters = |text: &str| text.replace(['_', '-', ' '], "").to_lowercase();
-        matches!(&self.value, Value::Scalar(text) if letters(text) == letters(word))
+        matches!(&self.value, Value::Scalar(text) if is_same_word(text, word))
     }
 
     pub(super) fn one_of<T: Clone>(&self, choices: &[(&str, T)]) -> Read<T> {
@@ -88,7 +95,12 @@ impl Setting {
     }
 
     pub(super) fn flag(&self) -> Read<bool> {
-        self.one_of(&[("true", true), ("false", false)])
+        let words = [("true", "false"), ("yes", "no"), ("on", "off")];
+        let read = |(yes, no)| (self.is(yes) || self.is(no)).then(|| self.is(yes));
+        words
+            .into_iter()
+            .find_map(read)
+            .ok_or_else(|| self.expected("true or false"))
     }
 
     pub(super) fn count(&self) -> Read<u32> {
@@ -124,6 +136,12 @@ impl Setting {
             duration => Ok(duration),
         }
     }
+}
+
+/// Compares in any case, and with or without separators between the words.
+fn is_same_word(typed: &str, known: &str) -> bool {
+    let letters = |text: &str| text.replace(['_', '-', ' '], "").to_lowercase();
+    letters(typed) == letters(known)
 }
 
 /// Reads a setting if it was given.

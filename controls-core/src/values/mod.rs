@@ -1,18 +1,22 @@
 //! Plain values that every layer shares.
 
+mod chain;
 mod error;
 mod id;
 mod name;
 mod path;
+mod permanent;
 mod run_error;
 mod state;
 mod time;
 
+pub(crate) use chain::chain_text;
 pub use error::Error;
 pub use id::UnitId;
 pub use name::Name;
 pub use path::Path;
-pub(crate) use run_error::unwrap_permanent;
-pub use run_error::{BoxError, Panic, RunResult, SharedError, permanent};
+pub(crate) use permanent::unwrap_permanent;
+pub use permanent::{Permanent, permanent};
+pub use run_error::{BoxError, Panic, RunResult, SharedError};
 pub use state::{ChildState, HealthStatus, OwnerKind, State, StopKind, StopReason};
 pub use time::Instant;

@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::error::Error;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use super::chain::chain_text;
 
 /// Any error. `?` converts into it.
 pub type BoxError = Box<dyn Error + Send + Sync>;
@@ -11,40 +13,10 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 /// What a run, a stop hook or a probe returns.
 pub type RunResult = Result<(), BoxError>;
 
-/// Marks a failure that no restart can mend, so that it is terminal whatever the policy.
-///
-/// The owner receives `error` itself, and can downcast it.
-///
-/// ```
-/// use controls_core::{Child, RestartPolicy, permanent};
-///
-/// let child = Child::new("feed", |_| async { Err(permanent("the API key was revoked")) })
-///     .restart(RestartPolicy::on_failure());
-/// ```
-#[must_use = "the mark counts only on an error that the run returns"]
-pub fn permanent(error: impl Into<BoxError>) -> BoxError {
-    Box::new(Permanent(unwrap_permanent(error.into()).0))
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Permanent(#[source] BoxError);
-
-/// Takes the mark off, and says whether there was one, even beneath a user's own wrapper.
-pub(crate) fn unwrap_permanent(error: BoxError) -> (BoxError, bool) {
-    match error.downcast::<Permanent>() {
-        Ok(marked) => (marked.0, true),
-        Err(error) => {
-            let marked = std::iter::successors(error.source(), |&cause| cause.source())
-                .any(|cause| cause.is::<Permanent>());
-            (error, marked)
-        }
-    }
-}
-
 /// A unit's error, shared between the reports that mention it.
 ///
-/// It keeps the original's text, type and source chain.
+/// It keeps the original's text, type and source chain. The alternate format, `{:#}`, adds the text
+/// of each cause.
 ///
 /// ```
 /// use controls_core::{BoxError, SharedError};
@@ -54,28 +26,40 @@ pub(crate) fn unwrap_permanent(error: BoxError) -> (BoxError, bool) {
 /// assert_eq!(error.downcast_ref::<io::Error>().map(io::Error::kind), Some(io::ErrorKind::TimedOut));
 /// ```
 #[derive(Clone)]
-pub struct SharedError(Arc<BoxError>);
+pub struct SharedError(Arc<Shared>);
+
+struct Shared {
+    error: BoxError,
+    /// Cached, since a nested owner's error holds its units' errors, and would otherwise format
+    /// them again at each level.
+    chain: OnceLock<String>,
+}
 
 impl SharedError {
     /// The original error, if it is an `E`.
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
-        self.0.downcast_ref()
+        self.0.error.downcast_ref()
     }
 
     /// Whether the original error is an `E`.
     pub fn is<E: Error + 'static>(&self) -> bool {
-        self.0.is::<E>()
+        self.0.error.is::<E>()
     }
 
     /// The box, if no report shares it. Reusing it saves an allocation on each restart.
     pub(crate) fn unshared(&mut self) -> Option<&mut BoxError> {
-        Arc::get_mut(&mut self.0)
+        let shared = Arc::get_mut(&mut self.0)?;
+        shared.chain.take();
+        Some(&mut shared.error)
     }
 }
 
 impl From<BoxError> for SharedError {
     fn from(error: BoxError) -> Self {
-        Self(Arc::new(error))
+        Self(Arc::new(Shared {
+            error,
+            chain: OnceLock::new(),
+        }))
     }
 }
 
@@ -83,25 +67,35 @@ impl std::ops::Deref for SharedError {
     type Target = dyn Error + Send + Sync;
 
     fn deref(&self) -> &Self::Target {
-        &**self.0
+        &*self.0.error
     }
 }
 
 impl Error for SharedError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.0.source()
+        self.0.error.source()
     }
 }
 
 impl fmt::Display for SharedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        if !f.alternate() {
+            return self.0.error.fmt(f);
+        }
+        match self.0.chain.get() {
+            Some(text) => f.write_str(text),
+            None => {
+                // Not inside `get_or_init`, where a slow `Display` would block other threads.
+                let text = chain_text(&**self);
+                f.write_str(self.0.chain.get_or_init(|| text))
+            }
+        }
     }
 }
 
 impl fmt::Debug for SharedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.0.error.fmt(f)
     }
 }
 

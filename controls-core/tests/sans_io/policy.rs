@@ -41,9 +41,9 @@ fn a_delay_that_would_overflow_becomes_endless() {
 }
 
 #[test]
-fn a_zero_delay_stays_zero_under_any_multiplier() {
+fn a_zero_maximum_keeps_the_delay_at_zero_under_any_multiplier() {
     let policy = RestartPolicy::on_failure()
-        .backoff(Duration::ZERO, SECOND)
+        .backoff(Duration::ZERO, Duration::ZERO)
         .multiplier(f64::INFINITY);
     assert_eq!(delays(&policy, 0.5).nth(5), Some(Duration::ZERO));
 }

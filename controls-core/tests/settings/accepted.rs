@@ -34,6 +34,11 @@ fn durations_are_read_as_people_type_them() {
         ("500MS", MS(500)),
         ("2 Min", SECS(120)),
         ("1d", SECS(86_400)),
+        ("1.5d", SECS(36 * 3600)),
+        ("1.5 Days", SECS(36 * 3600)),
+        ("0.5w", SECS(84 * 3600)),
+        ("1w 0.5d", SECS(180 * 3600)),
+        ("P1.5D", SECS(36 * 3600)),
         ("PT1M30S", SECS(90)),
         ("0s", Duration::ZERO),
         ("never", Duration::MAX),
@@ -128,4 +133,43 @@ fn a_limit_on_starts_is_read() {
             Some((100, Duration::from_secs(1)))
         );
     }
+}
+
+#[test]
+fn restarts_are_turned_off_in_the_usual_ways() {
+    let mut expected = UnitSettings::default();
+    expected.restart = Some(RestartPolicy::never());
+    for value in [
+        "'never'",
+        "'no'",
+        "false",
+        "'Off'",
+        "'none'",
+        "{ when = 'never' }",
+    ] {
+        assert_reads(&format!("restart = {value}"), &expected);
+    }
+}
+
+#[test]
+fn keys_are_read_in_any_usual_style() {
+    let expected = RestartPolicy::on_failure()
+        .max_restarts(2)
+        .at_most(1, SECS(1));
+    for (limit, rate) in [
+        ("max-restarts", "at-most"),
+        ("maxRestarts", "atMost"),
+        ("MAX_RESTARTS", "AT_MOST"),
+    ] {
+        assert_reads(
+            &format!("{limit} = 2\n{rate} = {{ restarts = 1, window = '1s' }}"),
+            &expected,
+        );
+    }
+}
+
+#[test]
+fn a_backoff_may_begin_at_zero() {
+    let expected = RestartPolicy::on_failure().backoff(Duration::ZERO, SECS(30));
+    assert_reads("backoff = { initial = '0s' }", &expected);
 }

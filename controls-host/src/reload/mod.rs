@@ -9,8 +9,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
-use std::{fmt, io, thread};
+use std::{io, thread};
 
+use controls_core::{BoxError, SharedError};
 use event_listener::EventListener;
 use futures_lite::{FutureExt, Stream};
 
@@ -139,10 +140,11 @@ pub struct Reload {
 }
 
 impl Reload {
-    /// Ends the reload as failed. `message` is logged, and stays in systemd's status line until the
-    /// next request. Any local user can read that line, so leave secrets out.
-    pub fn fail(mut self, message: impl fmt::Display) {
-        let message = self.failure.insert(message.to_string());
+    /// Ends the reload as failed. `error` is logged with its causes, and stays in systemd's status
+    /// line until the next request. Any local user can read that line, so leave secrets out.
+    pub fn fail(mut self, error: impl Into<BoxError>) {
+        let error = SharedError::from(error.into());
+        let message = self.failure.insert(format!("{error:#}"));
         tracing::error!("the reload failed: {message}");
     }
 }

@@ -165,12 +165,31 @@ fn a_zero_shutdown_timeout_still_gives_each_service_its_turn() {
 }
 
 #[test]
-fn a_zero_window_forgets_each_restart_at_once() {
+fn a_limit_that_could_never_be_reached_is_refused() {
     simulate(async |w| {
-        let policy = retry().at_most(1, ms(0)).max_restarts(3);
-        let sup = w
+        for (policy, cause) in [
+            (retry().at_most(1, ms(0)), "at_most"),
+            (retry().max_restarts(3).reset_after(ms(0)), "reset_after"),
+            (retry().backoff(ms(2), ms(1)), "above `max`"),
+        ] {
+            let refusal = w
+                .supervisor()
+                .attach(w.child("a", &[Serve]).restart(policy));
+            assert_says(&refusal.unwrap_err(), cause);
+        }
+        let unlimited = Supervisor::builder(w.runtime.clone()).start_limit(1, ms(0));
+        assert_says(&unlimited.build().start().unwrap_err(), "above zero");
+    });
+}
+
+#[test]
+fn a_backoff_from_zero_restarts_at_once_and_then_grows() {
+    simulate(async |w| {
+        let policy = retry().backoff(ms(0), ms(300));
+        let _sup = w
             .supervise([w.child("a", &[Fail(0)]).restart(policy)])
             .await;
-        assert_eq!(sup.failures().recv().await.restarts, 3);
+        w.pass(1000).await;
+        assert_eq!(w.times("a start"), [0, 0, 100, 300, 600, 900]);
     });
 }

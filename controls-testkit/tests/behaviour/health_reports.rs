@@ -144,7 +144,7 @@ fn a_report_is_json_in_registration_order_with_services_first() {
         let app = w.boot(app, [db, w.service("api", &[Serve])]).await;
         let expected = concat!(
             r#"{"overall_healthy":false,"state":"running","services":["#,
-            r#"{"name":"db","status":"ERROR","error":"boom"},{"name":"api","status":"OK"},"#,
+            r#"{"name":"db","status":"ERROR","error":"boom: connection reset"},{"name":"api","status":"OK"},"#,
             r#"{"name":"lag","status":"DEGRADED","error":"3 \"s\""}]}"#,
         );
         assert_eq!(

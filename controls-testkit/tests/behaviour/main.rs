@@ -8,6 +8,7 @@ mod controller_stop;
 mod deep_trees;
 mod draining;
 mod dropped_tasks;
+mod error_chains;
 mod extreme_durations;
 mod failure_delivery;
 mod fleets;

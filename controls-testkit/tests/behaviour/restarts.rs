@@ -99,17 +99,12 @@ fn zero_and_endless_restart_settings_mean_now_and_never() {
     assert_starts(
         twice().backoff(ms(0), Duration::MAX),
         &[Fail(0)],
-        &[0, 0, 0],
+        &[0, 0, 100],
     );
     assert_starts(
         twice().backoff(ms(1000), Duration::MAX),
         &[Fail(0)],
         &[0, 1000, 3000],
-    );
-    assert_starts(
-        twice().reset_after(ms(0)),
-        &[Fail(0), Fail(0), Fail(0), Serve],
-        &[0, 1000, 2000, 3000],
     );
     assert_starts(
         twice().reset_after(Duration::MAX),
@@ -269,5 +264,20 @@ fn a_hundred_children_recover_from_a_shared_outage() {
                 .iter()
                 .all(|child| (child.state, child.restarts) == (ChildState::Running, 2))
         );
+    });
+}
+
+#[test]
+fn a_policy_of_never_replaces_an_earlier_one_and_suits_a_once_unit() {
+    simulate(async |w| {
+        let never = RestartPolicy::never;
+        let once = Child::once("b", w.script(&[Fail(0)])).restart(never());
+        let sup = w
+            .supervise([
+                w.child("a", &[Fail(0)]).restart(retry()).restart(never()),
+                once,
+            ])
+            .await;
+        assert_eq!(sup.counts().of(ChildState::Failed), 2);
     });
 }

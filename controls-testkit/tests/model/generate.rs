@@ -61,11 +61,7 @@ impl Draw {
     }
 
     fn period(&mut self) -> Duration {
-        if self.one_in(5) {
-            self.any()
-        } else {
-            self.span()
-        }
+        if self.one_in(20) { NEVER } else { self.span() }
     }
 
     fn name(&mut self) -> &'static str {

@@ -184,7 +184,7 @@ macro_rules! unit_builder {
             /// Restarts the unit by `policy`. With no policy, its first failure is terminal.
             #[inline]
             pub fn restart(mut self, policy: RestartPolicy) -> Self {
-                self.spec.rules.restart = Some(policy);
+                self.spec.rules.restart = (!policy.has_no_effect()).then_some(policy);
                 self
             }
 

@@ -12,8 +12,8 @@ use crate::{Panic, SharedError};
 #[non_exhaustive]
 pub enum PublishError {
     /// The writer returned this error. The writes behind it still run.
-    #[error("a write failed: {0}")]
-    Failed(SharedError),
+    #[error("a write failed: {0:#}")]
+    Failed(#[source] SharedError),
     /// The writer panicked during this write.
     #[error("a write panicked: {}", .0.message())]
     Panicked(Panic),

@@ -43,7 +43,7 @@ impl Question {
     /// The answer for a service that is not up. `None` means that its probes speak for it.
     pub fn about_service(self, service: &ChildStatus) -> Option<CheckResult> {
         let why = || match &service.last_error {
-            Some(error) => format!("{}: {error}", service.state),
+            Some(error) => format!("{}: {error:#}", service.state),
             None => service.state.to_string(),
         };
         match service.state {

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::values::{HealthStatus, Name, State};
+use crate::values::{BoxError, HealthStatus, Name, State, chain_text};
 
 /// The answer to one question about a controller's health.
 ///
@@ -105,7 +105,7 @@ impl CheckResult {
     pub fn degraded(message: impl fmt::Display) -> Self {
         Self {
             status: HealthStatus::Degraded,
-            message: Some(message.to_string()),
+            message: Some(format!("{message:#}")),
         }
     }
 
@@ -113,7 +113,7 @@ impl CheckResult {
     pub fn unhealthy(message: impl fmt::Display) -> Self {
         Self {
             status: HealthStatus::Error,
-            message: Some(message.to_string()),
+            message: Some(format!("{message:#}")),
         }
     }
 
@@ -136,9 +136,12 @@ impl CheckResult {
     }
 }
 
-/// `Ok` is healthy, and an error is unhealthy with its text.
-impl<T, E: fmt::Display> From<Result<T, E>> for CheckResult {
+/// `Ok` is healthy, and an error is unhealthy with its text and that of its causes.
+impl<T, E: Into<BoxError>> From<Result<T, E>> for CheckResult {
     fn from(result: Result<T, E>) -> Self {
-        result.map_or_else(Self::unhealthy, |_| Self::healthy())
+        match result {
+            Ok(_) => Self::healthy(),
+            Err(error) => Self::unhealthy(chain_text(&*error.into())),
+        }
     }
 }

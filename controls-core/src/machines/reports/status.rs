@@ -54,7 +54,7 @@ impl fmt::Display for Failure {
             1 => f.write_str(" after 1 restart")?,
             n => write!(f, " after {n} restarts")?,
         }
-        write!(f, ": {}", self.error)
+        write!(f, ": {:#}", self.error)
     }
 }
 

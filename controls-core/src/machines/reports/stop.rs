@@ -40,7 +40,7 @@ impl fmt::Display for UnitStop {
         write!(f, "{:?} {verb} after {:.1?}", self.name, self.took)?;
         self.errors
             .iter()
-            .try_for_each(|error| write!(f, " ({error})"))
+            .try_for_each(|error| write!(f, " ({error:#})"))
     }
 }
 

@@ -146,7 +146,7 @@ impl Page<'_> {
                         None => {},
                     }
                     @if let Some(error) = &unit.last_error {
-                        @if self.show_errors { bdi.error { (one_line(error, NOTE_LIMIT)) } }
+                        @if self.show_errors { bdi.error { (one_line(format_args!("{error:#}"), NOTE_LIMIT)) } }
                         @else { span { "error withheld" } }
                     }
                 }
