@@ -1,7 +1,7 @@
 //! Units that run on a plain thread.
 
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -34,15 +34,18 @@ type Run = Pin<Box<dyn Future<Output = RunResult> + Send>>;
 /// });
 /// let service = Service::new("sampler", sampler).restart(RestartPolicy::on_failure());
 /// ```
+#[track_caller]
 pub fn blocking<F>(work: F) -> impl FnMut(Context) -> Run + Send + 'static
 where
     F: FnMut(BlockingContext) -> RunResult + Send + 'static,
 {
-    let work = Arc::new(Mutex::new(work));
+    let (work, place) = (Arc::new(Mutex::new(work)), Location::caller());
     move |cx| {
         let work = work.clone();
         // As with any unit, the run after a panic gets the closure as that panic left it.
-        blocking_once(move |cx| work.lock().unwrap_or_else(PoisonError::into_inner)(cx))(cx)
+        Box::pin(on_thread(cx, place, move |cx| {
+            work.lock().unwrap_or_else(PoisonError::into_inner)(cx)
+        }))
     }
 }
 
@@ -61,18 +64,22 @@ where
 /// });
 /// let child = Child::once("export", export);
 /// ```
+#[track_caller]
 pub fn blocking_once<F>(work: F) -> impl FnOnce(Context) -> Run + Send + 'static
 where
     F: FnOnce(BlockingContext) -> RunResult + Send + 'static,
 {
-    move |cx| Box::pin(on_thread(cx, work))
+    let place = Location::caller();
+    move |cx| Box::pin(on_thread(cx, place, work))
 }
 
-async fn on_thread<F>(cx: Context, work: F) -> RunResult
+async fn on_thread<F>(cx: Context, place: &'static Location<'static>, work: F) -> RunResult
 where
     F: FnOnce(BlockingContext) -> RunResult + Send + 'static,
 {
-    let guard = cx.hold().ok_or("the run ended before its thread began")?;
+    let guard = cx
+        .hold_at(place)
+        .ok_or("the run ended before its thread began")?;
     let (report, reported) = oneshot::channel();
     let span = tracing::Span::current();
     thread::Builder::new()
@@ -80,9 +87,12 @@ where
         .name(cx.name().replace('\0', " "))
         .spawn(move || {
             let _held = guard;
-            let work = AssertUnwindSafe(|| span.in_scope(|| work(BlockingContext(cx))));
+            // A subscriber's panic must not pass for the run's.
+            let entered = catch_unwind(AssertUnwindSafe(|| span.enter()));
+            let work = AssertUnwindSafe(|| work(BlockingContext(cx)));
             // Nobody listens once the run has been aborted.
             _ = report.send(catch_unwind(work));
+            drop(entered);
         })
         .map_err(|error| format!("cannot start a thread: {error}"))?;
     reported.await?.unwrap_or_else(|panic| resume_unwind(panic))

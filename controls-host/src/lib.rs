@@ -27,10 +27,13 @@ mod blocking;
 #[cfg(feature = "http")]
 mod http;
 mod listing;
+mod log;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod process;
 mod reload;
+#[cfg(unix)]
+mod signals;
 #[cfg(target_os = "linux")]
 mod systemd;
 mod threads;
@@ -42,5 +45,6 @@ pub use crate::http::{ProbeListener, ProbePort};
 #[cfg(feature = "metrics")]
 pub use crate::metrics::Metrics;
 pub use blocking::{BlockingContext, blocking, blocking_once};
-pub use process::run;
+pub use log::HostLogger;
+pub use process::{catch_signals, run};
 pub use reload::{Reload, Reloads, reloads};

@@ -1,6 +1,7 @@
 //! The adapter for async-std, which is discontinued in favour of smol and shares its timers.
 
 use controls_core::{Runtime, Spawner, Task};
+use controls_host::HostLogger;
 
 use crate::clock::ReactorClock;
 
@@ -11,7 +12,7 @@ use crate::clock::ReactorClock;
 /// async_std::task::block_on(runtime.sleep(std::time::Duration::from_millis(1)));
 /// ```
 pub fn runtime() -> Runtime {
-    Runtime::new(AsyncStdSpawner, ReactorClock)
+    Runtime::new(AsyncStdSpawner, ReactorClock).with_logger(HostLogger)
 }
 
 struct AsyncStdSpawner;

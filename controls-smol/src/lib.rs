@@ -48,6 +48,7 @@ use std::sync::{Arc, Weak};
 
 use async_executor::Executor;
 use async_task as _; // Only for its lower bound in the manifest.
+use controls_host::HostLogger;
 
 use clock::ReactorClock;
 // The glob has it too, but would give it no feature label.
@@ -60,7 +61,9 @@ pub use controls_host::Metrics;
 pub use controls_host::ProbePort;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
-pub use controls_host::{BlockingContext, Reload, Reloads, blocking, blocking_once, reloads, run};
+pub use controls_host::{
+    BlockingContext, Reload, Reloads, blocking, blocking_once, catch_signals, reloads, run,
+};
 #[cfg(feature = "probe-server")]
 pub use probe_server::{ProbeServer, ProbeSocket};
 
@@ -71,7 +74,7 @@ pub use probe_server::{ProbeServer, ProbeSocket};
 /// smol::block_on(runtime.sleep(std::time::Duration::from_millis(1)));
 /// ```
 pub fn runtime() -> Runtime {
-    Runtime::new(GlobalSpawner, ReactorClock)
+    Runtime::new(GlobalSpawner, ReactorClock).with_logger(HostLogger)
 }
 
 /// An executor that the caller keeps and runs.
@@ -88,7 +91,7 @@ pub fn runtime() -> Runtime {
 /// smol::block_on(executor.run(runtime.sleep(Duration::from_millis(1))));
 /// ```
 pub fn runtime_on(executor: Arc<Executor<'static>>) -> Runtime {
-    Runtime::new(ExecutorSpawner(Arc::downgrade(&executor)), ReactorClock)
+    Runtime::new(ExecutorSpawner(Arc::downgrade(&executor)), ReactorClock).with_logger(HostLogger)
 }
 
 struct GlobalSpawner;

@@ -1,12 +1,14 @@
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::LazyLock;
-use std::task::{self, Poll};
+use std::task::{self, Poll, Waker};
 use std::time::{self, Duration};
 
 use controls_core::{Clock, Instant, Timer};
 use pin_project_lite::pin_project;
 use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 use tokio::time::{Sleep, sleep, sleep_until};
+
+use crate::stalls::StallGuard;
 
 /// One moment on both time scales, shared by the process so that all instants compare. It lies
 /// decades after the origin, because a paused clock can be behind it.
@@ -91,6 +93,26 @@ impl Clock for TokioClock {
         });
         timer.as_mut().reset(at);
         timer
+    }
+
+    /// tokio looks at its timers only every 61 polls while tasks wake themselves. Its own yield
+    /// leaves the waker with the scheduler, which wakes it after looking.
+    fn yield_now(&self, waker: &Waker) {
+        if pin!(tokio::task::yield_now())
+            .poll(&mut task::Context::from_waker(waker))
+            .is_ready()
+        {
+            waker.wake_by_ref();
+        }
+    }
+
+    fn guard_timers(&self, from: Instant) -> Option<Box<dyn Send>> {
+        let has_workers = self.handle.runtime_flavor() == RuntimeFlavor::MultiThread;
+        let from = to_tokio(from).filter(|_| has_workers)?;
+        Some(Box::new(StallGuard::new(
+            self.handle.clone(),
+            from.into_std(),
+        )))
     }
 }
 

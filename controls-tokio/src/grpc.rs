@@ -1,8 +1,11 @@
-//! The gRPC health protocol, answered from readiness.
+//! The gRPC health protocol, answered from the health reports.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use controls_core::{HealthStatus, Monitor, State, async_trait};
+use controls_core::machines::health::Question;
+use controls_core::{Instant, Monitor, State, async_trait};
 use futures_lite::future::or;
 use futures_lite::{StreamExt, stream};
 use tonic::{Request, Response, Status};
@@ -10,13 +13,14 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_server::{Health, HealthServer};
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
-/// How often a `Watch` reads readiness, whose probes and checks announce no change.
+/// How often a `Watch` reads its report, whose probes and checks announce no change.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
 
 /// The `grpc.health.v1.Health` service of a `&Controller`, a `&Supervisor` or a [`Monitor`].
 ///
-/// The name `""` is the whole process, and any other is one entry of the readiness report. When
-/// the shutdown begins, each `Watch` is told `NOT_SERVING` and ends, so none holds the server open.
+/// A name is one entry of the readiness report, or else a whole report: `""` or `readiness`,
+/// `liveness`, or `startup`. When the shutdown begins, each `Watch` gets its last status and ends,
+/// so none holds the server open.
 ///
 /// ```
 /// use controls_tokio::{Controller, Service, grpc_health};
@@ -34,26 +38,56 @@ const WATCH_PERIOD: Duration = Duration::from_millis(500);
 /// # }
 /// ```
 pub fn grpc_health<M: Into<Monitor>>(owner: M) -> HealthServer<GrpcHealth> {
-    HealthServer::new(GrpcHealth(owner.into()))
+    HealthServer::new(GrpcHealth {
+        monitor: owner.into(),
+        readings: Arc::default(),
+    })
 }
 
 /// What answers the calls to [`grpc_health`]'s service.
 #[derive(Clone, Debug)]
-pub struct GrpcHealth(Monitor);
+pub struct GrpcHealth {
+    monitor: Monitor,
+    /// One for each name that is being watched.
+    readings: Arc<Mutex<HashMap<String, Weak<SharedReading>>>>,
+}
+
+/// The latest status of a name, and when it is next read. Whoever holds the lock reads it for all.
+type SharedReading = tokio::sync::Mutex<Option<(ServingStatus, Instant)>>;
 
 impl GrpcHealth {
     async fn status_of(&self, name: &str) -> ServingStatus {
-        let report = self.0.readiness().await;
-        let serving = match report.services.iter().find(|entry| entry.name == name) {
-            Some(entry) => report.state == State::Running && entry.status != HealthStatus::Error,
-            None if name.is_empty() => report.overall_healthy,
-            None => return ServingStatus::ServiceUnknown,
-        };
-        if serving {
+        let mut report = self
+            .monitor
+            .report_on(Question::Readiness, |entry| entry == name)
+            .await;
+        if report.services.is_empty() {
+            let question = match name {
+                "" | "readiness" => Question::Readiness,
+                "liveness" => Question::Liveness,
+                "startup" => Question::Startup,
+                _ => return ServingStatus::ServiceUnknown,
+            };
+            report = self.monitor.report(question).await;
+        }
+        if report.overall_healthy {
             ServingStatus::Serving
         } else {
             ServingStatus::NotServing
         }
+    }
+
+    fn reading_of(&self, name: &str) -> Arc<SharedReading> {
+        let mut readings = self.readings.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(reading) = readings.get(name).and_then(Weak::upgrade) {
+            return reading;
+        }
+        if readings.len() == readings.capacity() {
+            readings.retain(|_, reading| reading.strong_count() > 0);
+        }
+        let reading = Arc::default();
+        readings.insert(name.to_owned(), Arc::downgrade(&reading));
+        reading
     }
 }
 
@@ -67,7 +101,7 @@ impl Health for GrpcHealth {
     ) -> Result<Response<HealthCheckResponse>, Status> {
         match self.status_of(&request.get_ref().service).await {
             ServingStatus::ServiceUnknown => Err(Status::not_found(
-                "no service or readiness check has that name",
+                "the name is not liveness, readiness or startup, nor that of a service or a readiness check",
             )),
             status => Ok(Response::new(message(status))),
         }
@@ -77,10 +111,12 @@ impl Health for GrpcHealth {
         &self,
         request: Request<HealthCheckRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
+        let name = request.into_inner().service;
         let watch = Watch {
             health: self.clone(),
-            name: request.into_inner().service,
-            began_late: self.0.state() >= State::Stopping,
+            reading: self.reading_of(&name),
+            name,
+            began_late: self.monitor.state() >= State::Stopping,
             sent: None,
         };
         let changes = stream::unfold(watch, |mut watch| async move {
@@ -101,13 +137,14 @@ fn message(status: ServingStatus) -> HealthCheckResponse {
 struct Watch {
     health: GrpcHealth,
     name: String,
+    reading: Arc<SharedReading>,
     began_late: bool,
     sent: Option<ServingStatus>,
 }
 
 impl Watch {
     async fn next_change(&self) -> Option<ServingStatus> {
-        let monitor = &self.health.0;
+        let monitor = &self.health.monitor;
         let stopping = async {
             monitor.stopping().await;
             None
@@ -127,14 +164,21 @@ impl Watch {
     }
 
     async fn poll_for_change(&self) -> ServingStatus {
+        let runtime = self.health.monitor.runtime();
         loop {
-            if self.sent.is_some() {
-                self.health.0.runtime().sleep(WATCH_PERIOD).await;
-            }
-            let status = self.health.status_of(&self.name).await;
+            let mut reading = self.reading.lock().await;
+            let (status, next) = match reading.filter(|(_, next)| runtime.now() < *next) {
+                Some(fresh) => fresh,
+                None => {
+                    let status = self.health.status_of(&self.name).await;
+                    *reading.insert((status, runtime.now() + WATCH_PERIOD))
+                }
+            };
+            drop(reading);
             if self.sent != Some(status) {
                 return status;
             }
+            runtime.sleep_until(next).await;
         }
     }
 }

@@ -44,7 +44,9 @@ mod clock;
 mod grpc;
 #[cfg(feature = "probe-server")]
 mod probe_server;
+mod stalls;
 
+use controls_host::HostLogger;
 use tokio::runtime::Handle;
 
 use clock::TokioClock;
@@ -58,7 +60,9 @@ pub use controls_host::Metrics;
 pub use controls_host::ProbePort;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
-pub use controls_host::{BlockingContext, Reload, Reloads, blocking, blocking_once, reloads, run};
+pub use controls_host::{
+    BlockingContext, Reload, Reloads, blocking, blocking_once, catch_signals, reloads, run,
+};
 #[cfg(feature = "grpc")]
 pub use grpc::{GrpcHealth, grpc_health};
 #[cfg(feature = "probe-server")]
@@ -100,7 +104,7 @@ pub fn runtime() -> Runtime {
 #[track_caller]
 pub fn runtime_on(handle: Handle) -> Runtime {
     let clock = TokioClock::new(handle.clone());
-    Runtime::new(TokioSpawner(handle), clock)
+    Runtime::new(TokioSpawner(handle), clock).with_logger(HostLogger)
 }
 
 struct TokioSpawner(Handle);

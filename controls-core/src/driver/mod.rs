@@ -14,14 +14,15 @@
 mod api;
 #[cfg(all(test, controls_shuttle))]
 mod interleavings;
-mod log;
+pub(crate) mod log;
 mod node;
 mod runtime;
 mod sync;
 mod unit;
 
 pub use api::*;
-pub use runtime::{Clock, Runtime, Sleep, Spawner, Task, Timer};
+pub(crate) use runtime::Pace;
+pub use runtime::{Clock, Logger, Runtime, Sleep, Spawner, Task, Timer};
 pub use unit::{Cancelled, Context, Draining, RunGuard, Subtask};
 
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

@@ -21,7 +21,7 @@ pub struct Exit<S> {
 }
 
 impl<S> Exit<S> {
-    /// Whether it terminated in a state that is not failed, with no error left over.
+    /// Whether it terminated in a state that is not failed, with no error and no command left over.
     pub fn is_success(&self) -> bool {
         matches!(self.end, End::Returned)
     }
@@ -100,6 +100,8 @@ pub enum MachineError {
     Journal(SharedError),
     /// A state had commands to record, and the runner was given no journal.
     NoJournal,
+    /// This many accepted commands were still queued when it ended, and it has no journal.
+    Unhandled(u64),
     /// The completion gate picked a poisoned end.
     Poisoned(SharedError),
     /// An accepted write failed.
@@ -129,6 +131,8 @@ impl fmt::Display for MachineError {
             Self::NoJournal => {
                 f.write_str("a state has commands to record, but the runner has no journal")
             }
+            Self::Unhandled(1) => f.write_str("1 accepted command was dropped"),
+            Self::Unhandled(count) => write!(f, "{count} accepted commands were dropped"),
             Self::Poisoned(error) => write!(f, "its end was poisoned: {error:#}"),
             Self::Publication(error) => error.fmt(f),
             Self::Unsettled => f.write_str("its writes had not settled by the deadline"),
@@ -153,6 +157,7 @@ impl Error for MachineError {
             Self::InvalidTransition { .. }
             | Self::FailedState(None)
             | Self::NoJournal
+            | Self::Unhandled(_)
             | Self::Unsettled => None,
         }
     }

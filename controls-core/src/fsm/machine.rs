@@ -132,7 +132,12 @@ pub enum Inbox {
     /// Wait for one. The dispatch gets `None` only once the queue is closed and empty.
     Block,
     /// Take one if there is one, and dispatch either way.
+    ///
+    /// The state may be one that only terminates, and would ignore a command. So the dispatch gets
+    /// `None` the first time that a run enters a variant, and each time that the machine fails.
     Poll,
+    /// Close the queue, and dispatch what is in it. The dispatch gets `None` once it is empty.
+    CloseAndDispatch,
     /// Close the queue, hand what is in it to the journal, and dispatch with `None`.
     CloseAndRecord,
 }

@@ -84,7 +84,7 @@ impl Suspend {
     pub async fn wait(self, runtime: &Runtime) -> Resumed {
         match self.0 {
             Kind::Until(at) => runtime.sleep_until(at).await,
-            Kind::Yield => future::yield_now().await,
+            Kind::Yield => runtime.yield_now().await,
             Kind::Notified {
                 notifier,
                 seen,
@@ -92,7 +92,7 @@ impl Suspend {
                 at_latest,
             } => {
                 let capped = runtime.sleep_until(at_latest.min(runtime.now() + cap));
-                future::yield_now().await;
+                runtime.yield_now().await;
                 future::or(notifier.passes(seen), capped).await;
                 if notifier.count() != seen {
                     return Resumed::Notified;

@@ -113,6 +113,7 @@ impl<R> GenerationalBuilder<R> {
         Generational(Arc::new(Holder {
             recipe: Arc::new(self.0),
             latest: Mutex::new(None),
+            startup: Mutex::default(),
         }))
     }
 }

@@ -1,3 +1,5 @@
+use crate::support::catch::catch;
+use crate::values::chain_text;
 use crate::{BoxError, Panic, SharedError};
 
 /// Why a call on a [`Generational`](crate::Generational) was refused or fell short.
@@ -53,4 +55,9 @@ impl GenerationalError {
             other => other.into(),
         }
     }
+}
+
+/// A copy of an error's text for the log, since the error itself goes to the owner.
+pub(super) fn describe(error: &dyn std::error::Error) -> BoxError {
+    catch(|| chain_text(error)).map_or_else(BoxError::from, BoxError::from)
 }

@@ -6,12 +6,16 @@ use std::time::Duration;
 
 use event_listener::Event;
 use futures_lite::future::or;
+use tracing::Level;
 
 use super::{GenerationalError, Recipe, lock};
-use crate::{BoxError, Instant, Runtime, SharedError};
+use crate::driver::log::Problem;
+use crate::{BoxError, Instant, Path, Runtime, SharedError};
 
 pub(super) struct Generation<R> {
     pub(super) number: u64,
+    /// The unit whose run began it, if one did.
+    pub(super) unit: Option<Path>,
     runtime: Runtime,
     lease_timeout: Duration,
     state: Mutex<State<R>>,
@@ -64,9 +68,10 @@ impl<R> State<R> {
 }
 
 impl<R> Generation<R> {
-    pub(super) fn new(number: u64, recipe: &Recipe<R>) -> Self {
+    pub(super) fn new(number: u64, unit: Option<Path>, recipe: &Recipe<R>) -> Self {
         Self {
             number,
+            unit,
             runtime: recipe.runtime.clone(),
             lease_timeout: recipe.lease_timeout,
             state: Mutex::new(State {
@@ -81,6 +86,29 @@ impl<R> Generation<R> {
             }),
             changed: Event::new(),
         }
+    }
+
+    pub(super) fn label(&self) -> String {
+        format!(
+            "generation {} of {}",
+            self.number,
+            std::any::type_name::<R>()
+        )
+    }
+
+    /// `fails_run` says that the unit, if there is one, reports the same error.
+    pub(super) fn warn(
+        &self,
+        message: &'static str,
+        error: impl Into<SharedError>,
+        fails_run: bool,
+    ) {
+        Problem::new(Level::WARN, message)
+            .unit(self.unit.clone())
+            .resource(self.label())
+            .error(error)
+            .heard_elsewhere(fails_run && self.unit.is_some())
+            .log(&self.runtime);
     }
 
     /// `change` must return whatever it displaces, to be dropped outside the lock.
@@ -101,7 +129,7 @@ impl<R> Generation<R> {
     }
 
     async fn until_or(&self, deadline: Instant, is_met: impl Fn(&State<R>) -> bool) {
-        or(self.until(is_met), self.runtime.sleep_until(deadline)).await;
+        or(self.until(is_met), self.runtime.deadline(deadline)).await;
     }
 
     /// Resolves at the stop's deadline, which a later stop may bring forward.

@@ -1,17 +1,17 @@
 //! The task that takes one generation from its build to its release.
 
-use std::any::type_name;
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_lite::future::or;
 
+use super::error::describe;
 use super::generation::{Generation, Phase};
 use super::{GenerationalError, Recipe};
 use crate::policy::RestartTracker;
 use crate::support::catch::{catch, catch_future};
-use crate::{SharedError, Task};
+use crate::{BoxError, SharedError, Task};
 
 struct Keeper<R> {
     recipe: Arc<Recipe<R>>,
@@ -24,7 +24,7 @@ pub(super) fn spawn<R: Send + Sync + 'static>(
     recipe: Arc<Recipe<R>>,
     generation: Arc<Generation<R>>,
 ) {
-    let label = format!("generation {} of {}", generation.number, type_name::<R>());
+    let label = generation.label();
     let runtime = recipe.runtime.clone();
     let keeper = Keeper {
         recipe,
@@ -42,16 +42,19 @@ impl<R> Keeper<R> {
                 self.lend(&resource).await;
                 self.release(&resource).await;
                 if let Err(panic) = catch(|| drop(resource)) {
-                    self.warn(&panic, "a released resource panicked in its destructor");
+                    self.recipe
+                        .runtime
+                        .log_panic("a released resource panicked in its destructor", panic);
                 }
             }
             Err(error) => {
-                // The start that would report it may be gone.
-                self.warn(&error, "a resource was not built");
+                let text = describe(&error);
                 self.generation.update(|state| {
                     state.phase = Phase::Gone;
                     state.build_error.replace(error)
                 });
+                // The start that would report it may be gone.
+                self.generation.warn("a resource was not built", text, true);
             }
         }
         self.leaves = Phase::Gone;
@@ -90,10 +93,8 @@ impl<R> Keeper<R> {
             state.overdue
         });
         if count > 0 {
-            self.warn(
-                &GenerationalError::LeasesOut { count },
-                "releasing a resource that is in use",
-            );
+            let error = BoxError::from(GenerationalError::LeasesOut { count });
+            generation.warn("releasing a resource that is in use", error, false);
         }
     }
 
@@ -112,17 +113,13 @@ impl<R> Keeper<R> {
                 Err(panic) => panic.into(),
             };
             let error = SharedError::from(error);
-            self.warn(&error, "a release failed, and will be tried again");
             self.generation
-                .update(|state| state.release_error.replace(error));
+                .update(|state| state.release_error.replace(error.clone()));
+            self.generation
+                .warn("a release failed, and will be tried again", error, false);
             let delay = tracker.next_delay(retries, runtime.now(), || 0.0);
             runtime.sleep(delay.unwrap_or(Duration::MAX)).await;
         }
-    }
-
-    fn warn(&self, error: &dyn std::error::Error, message: &str) {
-        let (resource, generation) = (type_name::<R>(), self.generation.number);
-        tracing::warn!(resource, generation, error = error.to_string(), "{message}");
     }
 }
 

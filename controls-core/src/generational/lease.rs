@@ -3,6 +3,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::GenerationalError;
+use super::error::describe;
 use super::generation::{Generation, State};
 use crate::BoxError;
 
@@ -48,14 +49,11 @@ impl<R> Lease<R> {
     /// This has no effect once the generation is being released, so it never harms a later one.
     pub fn fail(self, error: impl Into<BoxError>) {
         let error = error.into();
-        let (resource, generation) = (std::any::type_name::<R>(), self.generation());
-        tracing::warn!(
-            resource,
-            generation,
-            error = error.to_string(),
-            "a borrower found a resource broken"
-        );
+        let text = describe(&*error);
         self.ticket.0.retire_unasked(Some(error));
+        self.ticket
+            .0
+            .warn("a borrower found a resource broken", text, true);
     }
 }
 

@@ -22,7 +22,7 @@ use generation::Generation;
 pub use lease::Lease;
 
 use crate::support::lock::lock;
-use crate::{BoxError, Instant, RunResult, Runtime};
+use crate::{BoxError, Instant, Path, RunResult, Runtime};
 
 /// Holds a resource that can be used once, such as a connection or a supervisor, for a service that
 /// restarts. Each start builds a new *generation*, and other code borrows it with a [`Lease`].
@@ -52,6 +52,7 @@ pub struct Generational<R>(Arc<Holder<R>>);
 struct Holder<R> {
     recipe: Arc<Recipe<R>>,
     latest: Mutex<Option<Arc<Generation<R>>>>,
+    startup: Mutex<component::Startup>,
 }
 
 impl<R: Send + Sync + 'static> Generational<R> {
@@ -83,7 +84,7 @@ impl<R: Send + Sync + 'static> Generational<R> {
     ///
     /// Dropped while it waits for a release, it has done nothing. A build that has begun goes on.
     pub async fn start(&self, budget: Duration) -> Result<u64, GenerationalError> {
-        let generation = self.begin(budget).await?;
+        let generation = self.begin(None, budget).await?;
         generation.built().await?;
         Ok(generation.number)
     }
@@ -135,7 +136,11 @@ impl<R: Send + Sync + 'static> Generational<R> {
     }
 
     /// Takes the place of the last generation once that is gone, and sets a keeper to work.
-    async fn begin(&self, budget: Duration) -> Result<Arc<Generation<R>>, GenerationalError> {
+    async fn begin(
+        &self,
+        unit: Option<Path>,
+        budget: Duration,
+    ) -> Result<Arc<Generation<R>>, GenerationalError> {
         let recipe = &self.0.recipe;
         let deadline = recipe.runtime.now() + budget;
         loop {
@@ -144,7 +149,7 @@ impl<R: Send + Sync + 'static> Generational<R> {
                 Some(last) => last.successor(deadline).await?,
                 None => 1,
             };
-            let next = Arc::new(Generation::new(number, recipe));
+            let next = Arc::new(Generation::new(number, unit.clone(), recipe));
             // `last` keeps the displaced generation from being dropped under the lock.
             let mut latest = lock(&self.0.latest);
             if latest.as_ref().map(Arc::as_ptr) == last.as_ref().map(Arc::as_ptr) {

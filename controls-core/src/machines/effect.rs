@@ -25,6 +25,8 @@ pub enum Effect<P> {
         /// Whether it was aborted.
         kind: StopKind,
     },
+    /// The payloads of wanted children that a reconcile did not need.
+    Unused(Vec<P>),
     /// The unit never confirmed its abort. Stop waiting for it.
     Abandoned(UnitId),
     /// Tell the owner of a terminal failure.
@@ -43,7 +45,7 @@ pub enum Effect<P> {
 pub enum Verbosity {
     /// Terminal failures, stop errors, aborts and abandonments.
     Essential,
-    /// Each failed run or job, and each backoff.
+    /// Each failed run or job, each backoff and recovery, and each service that becomes ready.
     Failures,
     /// Every step of a unit's life.
     All,

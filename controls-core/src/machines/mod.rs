@@ -26,5 +26,5 @@ pub use failure_queue::FailureQueue;
 pub use owner::Owner;
 pub(crate) use roster::BATCH;
 pub use roster::{Refused, Roster};
-pub use supervisor::{Candidate, Pass, SupervisorMachine, SupervisorSettings, Target};
+pub use supervisor::{Candidate, Pass, SupervisorMachine, SupervisorSettings, Target, WantedSet};
 pub use unit::{Next, Order, RunEnd};

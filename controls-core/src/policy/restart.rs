@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use crate::values::Instant;
+
 /// A setting that makes no sense.
 pub(crate) struct BrokenRule {
     /// The setting's key in a file.
@@ -114,8 +116,13 @@ impl RestartPolicy {
         self
     }
 
-    /// Asks the unit's `status` probe every `interval` while it is ready. After `failures` errors in a
-    /// row the unit is stopped, and that counts as one failure.
+    /// Checks the unit every `interval`. After `failures` errors in a row the unit is stopped, and
+    /// that counts as one failure.
+    ///
+    /// It checks the `status` and `liveness` probes and the heartbeat, or with none of those the
+    /// `readiness` probe. An owner refuses a unit that has nothing to check. The first run is checked
+    /// once it is ready, and each later run from its start. After a run that was stopped before it
+    /// was ready, the next gets twice as many errors, so that a slow start succeeds in the end.
     pub const fn health_threshold(mut self, failures: u32, interval: Duration) -> Self {
         self.health_threshold = Some((failures, interval));
         self
@@ -125,6 +132,13 @@ impl RestartPolicy {
     #[inline]
     pub fn is_good_run(&self, length: Duration) -> bool {
         length >= self.reset_after
+    }
+
+    /// When a run that began at `began` counts as a recovery. A policy with no delay has none,
+    /// since it restarts too often to set a timer for each run.
+    #[inline]
+    pub(crate) fn recovered_at(&self, began: Instant) -> Option<Instant> {
+        (!self.max_delay.is_zero()).then(|| (began + self.reset_after).finite())?
     }
 
     /// Whether this says no more than having no policy does.

@@ -44,10 +44,18 @@ pub struct Rules {
     pub stop_timeout: Option<Duration>,
     /// The time between the jobs of a periodic unit.
     pub period: Option<Duration>,
+    /// The longest that a run which is watched may go without a heartbeat.
+    pub heartbeat_timeout: Option<Duration>,
+    /// It has a probe for a health threshold to ask.
+    pub has_probe: bool,
     /// Its work can be started only once.
     pub once: bool,
     /// It would fail if it were run again, so it cannot be restarted by name.
     pub single_use: bool,
+    /// Its stop hook runs even if it has never run.
+    pub stops_if_never_run: bool,
+    /// Its stop hook is its only work.
+    pub is_cleanup: bool,
     /// What makes a run ready. A good run is measured from then.
     pub ready_on: ReadyOn,
     /// A service's panic is a failure, and not the process's panic.
@@ -65,8 +73,12 @@ impl Rules {
             restart: None,
             stop_timeout: None,
             period: None,
+            heartbeat_timeout: None,
+            has_probe: false,
             once: false,
             single_use: false,
+            stops_if_never_run: false,
+            is_cleanup: false,
             ready_on: ReadyOn::Run,
             recover_panics: false,
             detach_when_done: false,
@@ -92,19 +104,26 @@ impl Rules {
     #[inline]
     pub fn validate(&self, name: &Name) -> Result<(), Error> {
         name.validate()?;
+        let invalid = |rule| Error::InvalidPolicy {
+            name: name.clone(),
+            rule,
+        };
         if self.period == Some(Duration::ZERO) {
-            return Err(Error::InvalidPolicy {
-                name: name.clone(),
-                rule: "the period of `every` must be more than zero",
-            });
+            return Err(invalid("the period of `every` must be more than zero"));
         }
-        match &self.restart {
-            None => Ok(()),
-            Some(_) if self.once => Err(Error::RestartOnOnce { name: name.clone() }),
-            Some(policy) => policy.validate().map_err(|broken| Error::InvalidPolicy {
-                name: name.clone(),
-                rule: broken.rule,
-            }),
+        let Some(policy) = &self.restart else {
+            return Ok(());
+        };
+        if self.once {
+            return Err(Error::RestartOnOnce { name: name.clone() });
         }
+        policy.validate().map_err(|broken| invalid(broken.rule))?;
+        if policy.health_threshold.is_some() && !self.has_probe && self.heartbeat_timeout.is_none()
+        {
+            return Err(invalid(
+                "health_threshold has nothing to watch: give the unit a probe or a heartbeat_timeout",
+            ));
+        }
+        Ok(())
     }
 }

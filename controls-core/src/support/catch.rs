@@ -6,7 +6,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::task::Poll;
 
-use super::LOG_TARGET;
 use crate::values::Panic;
 
 #[inline]
@@ -37,18 +36,4 @@ pub(crate) async fn catch_future<F: Future>(future: F) -> Result<F::Output, Pani
         .await;
     let dropped = catch(|| slot.set(None));
     output.and_then(|output| dropped.map(|()| output))
-}
-
-/// Drops a user's value that no unit answers for any more.
-#[inline]
-pub(crate) fn discard<T>(value: T) {
-    if let Err(panic) = catch(|| drop(value)) {
-        stray_panic("a destructor", &panic);
-    }
-}
-
-/// Logs a panic that is no unit's result.
-#[cold]
-pub(crate) fn stray_panic(place: &str, panic: &Panic) {
-    tracing::error!(target: LOG_TARGET, panic = panic.message(), "{place} panicked");
 }

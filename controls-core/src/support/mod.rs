@@ -2,5 +2,3 @@
 
 pub(crate) mod catch;
 pub(crate) mod lock;
-
-pub(crate) const LOG_TARGET: &str = "controls";

@@ -1,4 +1,4 @@
-use super::{Name, UnitId};
+use super::{Name, Path, UnitId};
 
 /// Why a supervisor or a controller refused a call. A refused call changes nothing.
 ///
@@ -90,6 +90,12 @@ pub enum Error {
         /// The service.
         name: Name,
     },
+    /// A supervisor or controller would run beneath more than [`Path::MAX_DEPTH`] others.
+    #[error(
+        "supervisors and controllers can be nested at most {} deep",
+        Path::MAX_DEPTH
+    )]
+    TooDeep,
     /// A setting makes no sense.
     #[error("{name:?} has an invalid setting: {rule}")]
     InvalidPolicy {

@@ -1,5 +1,4 @@
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Name;
@@ -13,9 +12,10 @@ use super::Name;
 /// assert_eq!(path.to_string(), "tenants/eu");
 /// assert_eq!(path.names(), ["tenants", "eu"]);
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Path(Option<Arc<Segment>>);
 
+#[derive(PartialEq, Eq, Hash)]
 struct Segment {
     name: Name,
     depth: usize,
@@ -23,6 +23,9 @@ struct Segment {
 }
 
 impl Path {
+    /// How many supervisors and controllers another one may run beneath.
+    pub const MAX_DEPTH: usize = 256;
+
     /// The path of an owner that runs as the unit `name` of the owner at this path.
     #[must_use]
     pub fn join(&self, name: impl Into<Name>) -> Self {
@@ -48,31 +51,6 @@ impl Path {
     fn upwards(&self) -> impl Iterator<Item = &Name> {
         std::iter::successors(self.0.as_ref(), |segment| segment.parent.0.as_ref())
             .map(|segment| &segment.name)
-    }
-}
-
-// Derived impls would recurse once for each name.
-impl PartialEq for Path {
-    fn eq(&self, other: &Self) -> bool {
-        self.upwards().eq(other.upwards())
-    }
-}
-
-impl Eq for Path {}
-
-impl Hash for Path {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.depth().hash(state);
-        self.upwards().for_each(|name| name.hash(state));
-    }
-}
-
-impl Drop for Segment {
-    /// A loop, so that a deep path needs no deep stack.
-    fn drop(&mut self) {
-        while let Some(mut parent) = self.parent.0.take().and_then(Arc::into_inner) {
-            self.parent.0 = parent.parent.0.take();
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The policy and the machines, driven by hand with no executor.
 
+mod catching_up;
 mod checks;
 mod controller;
 mod large_stops;

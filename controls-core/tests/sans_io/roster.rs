@@ -29,6 +29,7 @@ fn a_child_that_is_aborted_again_gets_its_full_time_to_confirm() {
     for name in ["stuck", "twice"] {
         machine.restart(name, at(0)).unwrap();
     }
+    machine.detach(&stuck.into(), at(8000), at(0)).unwrap();
     settle(&mut machine, at(8000));
     machine.roster_mut().wound_down(twice, true, at(8000));
     machine.detach(&twice.into(), at(8050), at(8050)).unwrap();

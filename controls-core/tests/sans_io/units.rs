@@ -34,7 +34,7 @@ pub(crate) fn last_error(machine: &impl Owner<()>, name: &str) -> String {
 
 fn with_child(restart: Option<RestartPolicy>) -> (Machine, UnitId) {
     let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
-    rules.restart = restart;
+    (rules.restart, rules.has_probe) = (restart, true);
     let id = machine
         .attach(Candidate::new("a", &rules, ()), at(0))
         .unwrap();

@@ -1,8 +1,9 @@
-//! `/livez`, `/readyz` and `/healthz`, in the manner of the Kubernetes API server.
+//! `/livez`, `/readyz`, `/startupz` and `/healthz`, in the manner of the Kubernetes API server.
 
 use std::collections::BTreeSet;
 
-use controls_core::{HealthEntry, HealthReport, HealthStatus, Name, State};
+use controls_core::machines::health::Question;
+use controls_core::{HealthEntry, HealthReport, HealthStatus, Name};
 use http::{HeaderValue, StatusCode};
 
 use super::query::Query;
@@ -11,85 +12,91 @@ use super::{Probes, Reply, plain, reply};
 
 const REASON_LIMIT: usize = 1024;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Gate {
-    Liveness,
-    Readiness,
-    Status,
+fn endpoint(question: Question) -> &'static str {
+    match question {
+        Question::Liveness => "livez",
+        Question::Readiness => "readyz",
+        Question::Startup => "startupz",
+        Question::Status => "healthz",
+    }
 }
 
-impl Gate {
-    fn endpoint(self) -> &'static str {
-        match self {
-            Self::Liveness => "livez",
-            Self::Readiness => "readyz",
-            Self::Status => "healthz",
+/// Takes out the error text that `probes` may not show.
+pub(super) fn censored(mut report: HealthReport, probes: &Probes) -> HealthReport {
+    if !probes.show_errors {
+        for entry in &mut report.services {
+            entry.error = None;
         }
     }
-
-    /// Whether the owner's state lets it pass, which no choice of entries can change.
-    fn is_open_in(self, state: State) -> bool {
-        self == Self::Liveness || state == State::Running
-    }
-
-    /// The report, without the error text that `probes` may not show.
-    pub(super) async fn report(self, probes: &Probes) -> HealthReport {
-        let monitor = probes.monitor();
-        let mut report = match self {
-            Self::Liveness => monitor.liveness().await,
-            Self::Readiness => monitor.readiness().await,
-            Self::Status => monitor.status().await,
-        };
-        if !probes.show_errors {
-            for entry in &mut report.services {
-                entry.error = None;
-            }
-        }
-        report
-    }
+    report
 }
 
 pub(super) async fn answer(
     probes: &Probes,
-    gate: Gate,
+    question: Question,
     only: Option<&str>,
     query: &Query<'_>,
 ) -> Reply {
-    let mut report = gate.report(probes).await;
-    if let Some(name) = only {
-        report.services.retain(|entry| entry.name == name);
-        if report.services.is_empty() {
-            let (endpoint, name) = (gate.endpoint(), one_line(name, Name::MAX_LEN));
-            let reason = format!("not found: {endpoint} has no entry named \"{name}\"\n");
-            return plain(StatusCode::NOT_FOUND, reason);
+    // The excluded entries, each with the number of reported ones before it.
+    let (mut excluded, mut included) = (Vec::new(), 0);
+    let report = match only {
+        // An entry that is asked for by name is never excluded: that would pass on no evidence.
+        Some(only) => {
+            probes
+                .monitor()
+                .report_on(question, |name| name == only)
+                .await
         }
+        None if query.excluded.is_empty() => probes.monitor().report(question).await,
+        None => {
+            let include = |name: &Name| {
+                let is_excluded = query.excluded.contains(name.as_str());
+                excluded.extend(is_excluded.then(|| (included, name.clone())));
+                included += usize::from(!is_excluded);
+                !is_excluded
+            };
+            probes.monitor().report_on(question, include).await
+        }
+    };
+    let report = censored(report, probes);
+    if let Some(name) = only.filter(|_| report.services.is_empty()) {
+        let (endpoint, name) = (endpoint(question), one_line(name, Name::MAX_LEN));
+        let reason = format!("not found: {endpoint} has no entry named \"{name}\"\n");
+        return plain(StatusCode::NOT_FOUND, reason);
     }
-    // An entry that is asked for by name is never excluded: that would pass on no evidence.
-    let counts = |entry: &HealthEntry| only.is_some() || !query.excluded.contains(&*entry.name);
-    let fails = |entry: &HealthEntry| entry.status == HealthStatus::Error && counts(entry);
-    report.overall_healthy = gate.is_open_in(report.state) && !report.services.iter().any(fails);
     let status = if report.overall_healthy {
         StatusCode::OK
     } else {
         StatusCode::SERVICE_UNAVAILABLE
     };
 
-    if query.json.unwrap_or(gate == Gate::Status) {
-        report.services.retain(counts);
+    if query.json.unwrap_or(question == Question::Status) {
         let json = serde_json::to_vec(&report).expect("a report holds only text and booleans");
         return reply(status, HeaderValue::from_static("application/json"), json);
     }
     if report.overall_healthy && !query.verbose {
         return plain(status, "ok");
     }
-    let listed = report.services.iter();
-    let listed = listed.filter(|entry| query.verbose || fails(entry));
-    let mut list: String = listed.map(|entry| line(entry, counts(entry))).collect();
-    list.push_str(&summary(gate, &report, query));
-    plain(status, list)
+    let listed = report
+        .services
+        .iter()
+        .filter(|entry| query.verbose || entry.status == HealthStatus::Error);
+    let mut lines: Vec<_> = listed.map(line).collect();
+    for (place, name) in excluded.iter().rev().filter(|_| query.verbose) {
+        lines.insert(
+            *place,
+            format!("[+]{} excluded: ok\n", one_line(name, Name::MAX_LEN)),
+        );
+    }
+    let mut unmatched: BTreeSet<&str> = query.excluded.iter().map(|name| &**name).collect();
+    for name in excluded.iter().map(|(_, name)| name.as_str()).chain(only) {
+        unmatched.remove(name);
+    }
+    lines.push(summary(question, &report, unmatched));
+    plain(status, lines.concat())
 }
 
-fn line(entry: &HealthEntry, counts: bool) -> String {
+fn line(entry: &HealthEntry) -> String {
     let name = one_line(&entry.name, Name::MAX_LEN);
     let reason = || {
         one_line(
@@ -98,25 +105,20 @@ fn line(entry: &HealthEntry, counts: bool) -> String {
         )
     };
     match entry.status {
-        _ if !counts => format!("[+]{name} excluded: ok\n"),
         HealthStatus::Error => format!("[-]{name} failed: {}\n", reason()),
         HealthStatus::Degraded => format!("[+]{name} degraded: {}\n", reason()),
         _ => format!("[+]{name} ok\n"),
     }
 }
 
-fn summary(gate: Gate, report: &HealthReport, query: &Query<'_>) -> String {
-    let mut unmatched: BTreeSet<&str> = query.excluded.iter().map(|name| &**name).collect();
-    for entry in &report.services {
-        unmatched.remove(&*entry.name);
-    }
+fn summary(question: Question, report: &HealthReport, unmatched: BTreeSet<&str>) -> String {
     let warn = |name| format!("warn: no entry named \"{name}\" to exclude\n");
     let names = unmatched.iter().map(|name| one_line(name, Name::MAX_LEN));
     let warnings: String = names.map(warn).collect();
-    let endpoint = gate.endpoint();
+    let endpoint = endpoint(question);
     match report.state {
         _ if report.overall_healthy => format!("{warnings}{endpoint} check passed\n"),
-        state if gate.is_open_in(state) => format!("{warnings}{endpoint} check failed\n"),
+        state if question.can_pass_in(state) => format!("{warnings}{endpoint} check failed\n"),
         state => format!("{warnings}{endpoint} check failed: the state is {state}\n"),
     }
 }

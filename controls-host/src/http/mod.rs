@@ -14,20 +14,20 @@ use std::task::{self, Poll};
 
 use bytes::Bytes;
 use controls_core::Monitor;
+use controls_core::machines::health::Question;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use percent_encoding::percent_decode_str;
 
-use health::Gate;
 #[cfg(feature = "probe-server")]
 pub use port::{ProbeListener, ProbePort};
 use query::Query;
 
 type Reply = Response<Full<Bytes>>;
 
-/// A tower service that answers `/livez`, `/readyz`, `/healthz` and `/statusz`.
+/// A tower service that answers `/livez`, `/readyz`, `/startupz`, `/healthz` and `/statusz`.
 ///
 /// A probe answers 200 or 503. `?verbose` lists its entries, `?exclude=NAME` leaves one out,
 /// `/readyz/NAME` asks for one alone, and `?format=json` gives the report, as `/healthz` does
@@ -50,6 +50,7 @@ type Reply = Response<Full<Bytes>>;
 pub struct Probes {
     shared: Arc<Shared>,
     show_errors: bool,
+    has_page: bool,
 }
 
 #[derive(Debug)]
@@ -57,10 +58,11 @@ struct Shared {
     monitor: Monitor,
     /// Pages are made one at a time, so that many viewers cannot crowd out the service's own work.
     page_turn: async_lock::Mutex<()>,
+    page_queue: async_lock::Semaphore,
 }
 
 enum Route<'a> {
-    Health(Gate, Option<&'a str>),
+    Health(Question, Option<&'a str>),
     Page,
 }
 
@@ -70,9 +72,10 @@ impl<'a> Route<'a> {
         let (endpoint, entry) = path.split_once('/').unwrap_or((path, ""));
         let entry = (!entry.is_empty()).then_some(entry);
         match endpoint {
-            "livez" => Some(Self::Health(Gate::Liveness, entry)),
-            "readyz" => Some(Self::Health(Gate::Readiness, entry)),
-            "healthz" => Some(Self::Health(Gate::Status, entry)),
+            "livez" => Some(Self::Health(Question::Liveness, entry)),
+            "readyz" => Some(Self::Health(Question::Readiness, entry)),
+            "startupz" => Some(Self::Health(Question::Startup, entry)),
+            "healthz" => Some(Self::Health(Question::Status, entry)),
             "statusz" if entry.is_none() => Some(Self::Page),
             _ => None,
         }
@@ -86,8 +89,10 @@ impl Probes {
             shared: Arc::new(Shared {
                 monitor: owner.into(),
                 page_turn: async_lock::Mutex::new(()),
+                page_queue: async_lock::Semaphore::new(page::QUEUE_LIMIT),
             }),
             show_errors: false,
+            has_page: true,
         }
     }
 
@@ -96,6 +101,13 @@ impl Probes {
     #[must_use]
     pub fn show_errors(mut self) -> Self {
         self.show_errors = true;
+        self
+    }
+
+    /// Switches off `/statusz`, which shows the name of every unit to whoever can reach it.
+    #[must_use]
+    pub fn without_page(mut self) -> Self {
+        self.has_page = false;
         self
     }
 
@@ -114,8 +126,11 @@ impl Probes {
     }
 
     async fn route(&self, request: &Parts) -> Reply {
-        let Some(route) = Route::of(request.uri.path()) else {
-            let hint = "not found: try /livez, /readyz, /healthz or /statusz\n";
+        let route = Route::of(request.uri.path());
+        let Some(route) = route.filter(|route| self.has_page || !matches!(route, Route::Page))
+        else {
+            let page = if self.has_page { ", /statusz" } else { "" };
+            let hint = format!("not found: try /livez, /readyz, /startupz{page} or /healthz\n");
             return plain(StatusCode::NOT_FOUND, hint);
         };
         if !matches!(request.method, Method::GET | Method::HEAD) {
@@ -129,9 +144,9 @@ impl Probes {
             Err(reason) => return plain(StatusCode::BAD_REQUEST, reason),
         };
         match route {
-            Route::Health(gate, entry) => {
+            Route::Health(question, entry) => {
                 let entry = entry.map(|name| percent_decode_str(name).decode_utf8_lossy());
-                health::answer(self, gate, entry.as_deref(), &query).await
+                health::answer(self, question, entry.as_deref(), &query).await
             }
             // Boxed, so that a probe's future stays small.
             Route::Page => Box::pin(page::answer(self, query.search.trim())).await,

@@ -1,42 +1,27 @@
 //! Units by state, read from the tree whenever it has changed.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use controls_core::{ChildState, Event, EventKind, Monitor, State, Tree};
 use futures_lite::FutureExt;
-use metrics::{Gauge, describe_gauge, gauge};
 
-use super::counters;
-use super::labels::{Labeller, Labels};
-
-const UNITS: &str = "controls_units";
+use super::labels::Labeller;
+use super::totals::{Census, Share};
 
 /// Changes are gathered for this long, so that a storm of them costs few readings.
 const GATHER: Duration = Duration::from_millis(250);
-
-type Census = BTreeMap<Labels, BTreeMap<ChildState, usize>>;
-
-pub(super) fn describe() {
-    describe_gauge!(UNITS, "Services and children, by state.");
-}
+/// How often the gauges are set with no change, for a recorder that is new or has forgotten them.
+const REPEAT: Duration = Duration::from_secs(5);
 
 pub(super) struct Gauges {
     monitor: Monitor,
     child_names: bool,
-    shown: Mutex<BTreeMap<Labels, Vec<Shown>>>,
+    share: Mutex<Share>,
     has_ended: AtomicBool,
     stale: AtomicBool,
     became_stale: event_listener::Event,
-}
-
-/// This tree's share of a gauge. It is added and not set, so that several trees sum.
-struct Shown {
-    state: ChildState,
-    gauge: Gauge,
-    count: usize,
 }
 
 impl Gauges {
@@ -45,7 +30,7 @@ impl Gauges {
             monitor,
             child_names,
             has_ended: AtomicBool::new(false),
-            shown: Mutex::default(),
+            share: Mutex::default(),
             stale: AtomicBool::new(false),
             became_stale: event_listener::Event::new(),
         }
@@ -71,7 +56,17 @@ impl Gauges {
     pub(super) async fn follow(self: Arc<Self>) {
         while self.monitor.state() != State::Stopped {
             self.refresh();
-            self.monitor.stopped().or(self.settled_change()).await;
+            let repeating = async {
+                loop {
+                    self.monitor.runtime().sleep(REPEAT).await;
+                    self.repeat();
+                }
+            };
+            self.monitor
+                .stopped()
+                .or(self.settled_change())
+                .or(repeating)
+                .await;
         }
         self.refresh();
     }
@@ -88,24 +83,15 @@ impl Gauges {
 
     pub(super) fn refresh(&self) {
         // Locked before the reading, so that an older one never overwrites a newer.
-        let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut share = self.share.lock().unwrap_or_else(PoisonError::into_inner);
         self.stale.store(false, Ordering::SeqCst);
-        let census = self.census(&self.monitor.tree());
-        for labels in census.keys() {
-            shown
-                .entry(labels.clone())
-                .or_insert_with(|| register(labels));
-        }
-        shown.retain(|labels, gauges| {
-            let counts = census.get(labels);
-            for shown in gauges {
-                let count = counts.and_then(|counts| counts.get(&shown.state));
-                let count = count.copied().unwrap_or(0);
-                shown.gauge.increment(count as f64 - shown.count as f64);
-                shown.count = count;
-            }
-            counts.is_some()
-        });
+        share.publish(self.census(&self.monitor.tree()));
+    }
+
+    fn repeat(&self) {
+        let mut share = self.share.lock().unwrap_or_else(PoisonError::into_inner);
+        let unchanged = share.census.clone();
+        share.publish(unchanged);
     }
 
     fn census(&self, tree: &Tree) -> Census {
@@ -127,14 +113,4 @@ impl Gauges {
         }
         census
     }
-}
-
-fn register(labels: &Labels) -> Vec<Shown> {
-    counters::show_at_zero(labels);
-    let show = |&state: &ChildState| Shown {
-        state,
-        gauge: gauge!(UNITS, labels.with("state", state.as_str())),
-        count: 0,
-    };
-    ChildState::ALL.iter().map(show).collect()
 }

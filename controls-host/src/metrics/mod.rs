@@ -3,6 +3,7 @@
 mod counters;
 mod gauges;
 mod labels;
+mod totals;
 
 use std::sync::Arc;
 
@@ -45,11 +46,9 @@ impl Metrics {
         self
     }
 
-    /// Reports from now until the root has stopped. Call it once for a tree, after installing the
-    /// recorder and before the start.
+    /// Reports from now until the root has stopped. Call it once for a tree, before the start. A
+    /// recorder that is installed later gets the gauges within 5 s, and counts from then.
     pub fn install(self) {
-        counters::describe();
-        gauges::describe();
         let gauges = Arc::new(Gauges::new(self.monitor.clone(), self.child_names));
         let (monitor, labeller) = (self.monitor.clone(), Labeller::new(self.child_names));
         let observed = gauges.clone();

@@ -22,15 +22,15 @@ use runs::{RUNS, Registration};
 /// - It installs handlers for SIGTERM and SIGINT (Ctrl-C on Windows), and then starts the
 ///   controller unless that has been done. The first signal begins the shutdown. A second one, or
 ///   one after `run` has returned, exits at once with 128 plus its number.
-/// - It begins the shutdown when a service fails for good before all were ready, and when every
-///   service has ended.
+///   A repeat within 1 s counts as the same signal.
+/// - It begins the shutdown when a service ends for good before all were ready, and when every
+///   service but the cleanups has ended.
 /// - It gives `on_failure` callbacks what is left of the shutdown timeout to finish.
 /// - It reports to systemd if the environment asks for that.
 /// - Once the shutdown has begun, for whatever cause, **the process is gone within 1 s of the drain
 ///   delay plus the shutdown timeout, even if `run` has returned**. If it has to be ended, standard
-///   error says what held it, and the exit code is 1, or 101 after a service's panic. Only a later
-///   `run` lifts that deadline. A program or a test that goes on after its controller has stopped
-///   calls [`Controller::start`] and [`Controller::wait`] instead.
+///   error says what held it, and the exit code is 1, or 101 after a service's panic. A later `run`
+///   lifts that deadline, and so does a clean stop that the program itself asked for.
 ///
 /// ```
 /// use controls_core::{BoxError, Controller, Outcome, Runtime, Service};
@@ -62,6 +62,9 @@ pub async fn run(controller: Controller) -> Outcome {
     #[cfg(target_os = "linux")]
     let reporting = crate::systemd::Reporting::begin(&controller, budget);
 
+    if let Some(signal) = registration.earlier_signal {
+        controller.stop_on_signal(signal);
+    }
     controller.stop_when_pointless();
     // It refuses only once a stop has begun, and then there is an outcome to wait for.
     _ = controller.start();
@@ -69,7 +72,7 @@ pub async fn run(controller: Controller) -> Outcome {
     monitor.stopping().await;
     let deadline = runtime.now() + budget;
     let outcome = controller.wait().await;
-    or(monitor.delivered(), runtime.sleep_until(deadline)).await;
+    or(monitor.delivered(), runtime.deadline(deadline)).await;
 
     #[cfg(target_os = "linux")]
     if let Some(reporting) = reporting {
@@ -79,17 +82,38 @@ pub async fn run(controller: Controller) -> Outcome {
     outcome
 }
 
-fn take_over_process(controller: &Controller, budget: Duration) -> Registration {
-    let (deliver, signalled) = oneshot::channel();
-    let registration = RUNS.register(controller.monitor(), budget, deliver);
-
+/// Catches SIGTERM and SIGINT from now on, for a program that has work to do before [`run`].
+///
+/// Until then a signal ends the process on the spot, or is lost if the process is PID 1, as in a
+/// container. After this call it is kept for `run`, which then starts nothing and runs the cleanups.
+/// If `run` has not been called 8 s after the signal, or a second one comes, the process exits with
+/// 128 plus its number.
+///
+/// ```no_run
+/// controls_host::catch_signals(); // the first line of `main`
+/// ```
+///
+/// # Panics
+///
+/// If the system refuses a thread or a signal handler.
+pub fn catch_signals() {
     static PROCESS_THREADS: Once = Once::new();
     PROCESS_THREADS.call_once(|| {
-        threads::spawn("controls-exit", || exit::overdue(RUNS.wait_until_overdue()));
+        threads::spawn("controls-exit", || match RUNS.wait_until_overdue() {
+            Ok(run) => exit::overdue(run),
+            Err(signal) => exit::now(128 + signal),
+        });
         if let Err(error) = signals::listen(on_stop_signal) {
             panic!("cannot install the signal handlers: {error}");
         }
     });
+}
+
+fn take_over_process(controller: &Controller, budget: Duration) -> Registration {
+    let (deliver, signalled) = oneshot::channel();
+    let registration = RUNS.register(controller.monitor(), budget, deliver);
+
+    catch_signals();
 
     let (id, monitor, weak) = (
         registration.id(),

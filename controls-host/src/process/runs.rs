@@ -7,15 +7,21 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use controls_core::{Monitor, Outcome};
+use controls_core::policy::DEFAULT_SHUTDOWN_TIMEOUT;
+use controls_core::{Cause, Monitor, Outcome};
 use futures_channel::oneshot;
 
 use super::exit::{GRACE, Overdue};
+
+/// A signal this soon after another is the same request. A wrapper such as `timeout` relays one that
+/// the process has had already, and systemd sends its own right after an `ExecStop=kill`.
+const SAME_REQUEST_WITHIN: Duration = Duration::from_secs(1);
 
 pub(super) static RUNS: Runs = Runs {
     stack: Mutex::new(Stack {
         entries: Vec::new(),
         signal: None,
+        signalled_at: None,
         next_id: 0,
     }),
     changed: Condvar::new(),
@@ -30,6 +36,8 @@ struct Stack {
     entries: Vec<Entry>,
     /// It is meant for the process, so it stays until every call under way has had it.
     signal: Option<i32>,
+    /// When the latest signal that counted came.
+    signalled_at: Option<Instant>,
     next_id: u64,
 }
 
@@ -45,6 +53,15 @@ struct Entry {
 
 impl Entry {
     fn deadline(&self) -> Option<Instant> {
+        // A program that has stopped its own controller cleanly may mean to go on.
+        let is_own_clean_stop = |outcome: &Outcome| {
+            outcome.is_clean()
+                && matches!(outcome.cause(), Cause::Requested | Cause::RequestedBy(_))
+        };
+        let was_signalled = self.deliver.is_none();
+        if !was_signalled && self.outcome.as_ref().is_some_and(is_own_clean_stop) {
+            return None;
+        }
         self.shutdown_began?
             .checked_add(self.budget.saturating_add(GRACE))
     }
@@ -55,8 +72,9 @@ impl Stack {
         self.entries.iter_mut().find(|entry| entry.id == id)
     }
 
-    fn has_call_under_way(&self) -> bool {
-        self.entries.last().is_some_and(|entry| !entry.ended)
+    /// Whether a call is under way, or the first is yet to come.
+    fn can_act_on_signal(&self) -> bool {
+        self.entries.last().is_none_or(|entry| !entry.ended)
     }
 
     /// Restores rules 1 and 2, and gives the entries that have to go.
@@ -64,7 +82,7 @@ impl Stack {
         let mut gone = Vec::new();
         if self.entries.iter().any(|entry| !entry.ended) {
             (gone, self.entries) = self.entries.drain(..).partition(|entry| entry.ended);
-        } else {
+        } else if !self.entries.is_empty() {
             self.signal = None;
         }
         let deliver = |entry: &mut Entry| entry.deliver.take();
@@ -112,13 +130,26 @@ impl Runs {
                 ended: false,
                 outcome: None,
             });
-            Registration { id, outcome: None }
+            Registration {
+                id,
+                earlier_signal: stack.signal,
+                outcome: None,
+            }
         })
     }
 
-    /// False if the signal is a second one, or no call is left to act on it.
+    /// False if the signal is a second request, or no call is left to act on it.
     pub(super) fn accept_signal(&self, signal: i32) -> bool {
-        self.update(|stack| stack.has_call_under_way() && stack.signal.replace(signal).is_none())
+        self.update(|stack| {
+            if stack
+                .signalled_at
+                .is_some_and(|first| first.elapsed() < SAME_REQUEST_WITHIN)
+            {
+                return true;
+            }
+            stack.signalled_at = Some(Instant::now());
+            stack.can_act_on_signal() && stack.signal.replace(signal).is_none()
+        })
     }
 
     pub(super) fn shutdown_began(&self, id: u64) {
@@ -130,20 +161,31 @@ impl Runs {
     }
 
     /// Blocks until the call in charge is past its deadline.
-    pub(super) fn wait_until_overdue(&self) -> Overdue {
+    ///
+    /// # Errors
+    ///
+    /// A signal that came before the first call, if that call has not followed in time.
+    pub(super) fn wait_until_overdue(&self) -> Result<Overdue, i32> {
         let mut stack = self.lock();
         loop {
-            let due = (stack.entries.last()).and_then(|entry| Some((entry, entry.deadline()?)));
-            let Some((entry, deadline)) = due else {
+            let deadline = match stack.entries.last() {
+                Some(entry) => entry.deadline(),
+                None => stack.signalled_at.map(|at| at + DEFAULT_SHUTDOWN_TIMEOUT),
+            };
+            let Some(deadline) = deadline else {
                 stack = (self.changed.wait(stack)).unwrap_or_else(PoisonError::into_inner);
                 continue;
             };
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-                return Overdue {
+                let entry = stack
+                    .entries
+                    .last()
+                    .ok_or(stack.signal.unwrap_or_default())?;
+                return Ok(Overdue {
                     monitor: entry.monitor.clone(),
                     budget: entry.budget,
                     outcome: entry.outcome.clone(),
-                };
+                });
             };
             let waited = self.changed.wait_timeout(stack, left);
             stack = waited.unwrap_or_else(PoisonError::into_inner).0;
@@ -154,6 +196,8 @@ impl Runs {
 /// One call of `run`, which has ended when this is dropped.
 pub(super) struct Registration {
     id: u64,
+    /// A signal that came before the call.
+    pub(super) earlier_signal: Option<i32>,
     outcome: Option<Outcome>,
 }
 

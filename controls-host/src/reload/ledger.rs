@@ -3,14 +3,18 @@
 //! Signals are numbered from 1. Only the latest counts, since acting on it covers all before it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use event_listener::{Event, EventListener};
+
+/// How long a subscriber that is not reloading gets to take a signal.
+const TAKE_WITHIN: Duration = Duration::from_secs(5);
 
 pub(crate) static LEDGER: Ledger = Ledger {
     books: Mutex::new(Books {
         latest: 0,
         came_at: None,
+        idle_since: None,
         subscribers: 0,
         yet_to_begin: 0,
         under_way: 0,
@@ -28,6 +32,8 @@ pub(crate) struct Ledger {
 struct Books {
     latest: u64,
     came_at: Option<Instant>,
+    /// The later of the latest signal and the end of the latest reload.
+    idle_since: Option<Instant>,
     subscribers: usize,
     /// The subscribers that have not taken the latest signal.
     yet_to_begin: usize,
@@ -63,8 +69,14 @@ impl Ledger {
     /// `None` before the first signal.
     pub(crate) fn progress(&self) -> Option<Progress> {
         let books = self.lock();
-        let is_done = books.yet_to_begin == 0 && books.under_way == 0;
-        let unheard = || (is_done && !books.was_taken).then(|| "nothing is subscribed".into());
+        let is_unread = books.yet_to_begin > 0 && books.idle_since?.elapsed() >= TAKE_WITHIN;
+        let is_done = (books.yet_to_begin == 0 || is_unread) && books.under_way == 0;
+        let unheard = || match (is_done, is_unread) {
+            (true, true) => Some(format!(
+                "a subscriber did not take it within {TAKE_WITHIN:?}"
+            )),
+            _ => (is_done && !books.was_taken).then(|| "nothing is subscribed".into()),
+        };
         Some(Progress {
             signal: books.latest,
             came_at: books.came_at?,
@@ -77,6 +89,7 @@ impl Ledger {
         self.update(|books| {
             books.latest += 1;
             books.came_at = Some(Instant::now());
+            books.idle_since = books.came_at;
             books.yet_to_begin = books.subscribers;
             books.was_taken = false;
             books.failure = None;
@@ -111,6 +124,7 @@ impl Ledger {
     pub(super) fn end(&self, signal: u64, failure: Option<String>) {
         self.update(|books| {
             books.under_way -= 1;
+            books.idle_since = Some(Instant::now());
             if signal == books.latest && books.failure.is_none() {
                 books.failure = failure;
             }

@@ -9,12 +9,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
-use std::{io, thread};
+use std::{fmt, io, thread};
 
-use controls_core::{BoxError, SharedError};
 use event_listener::EventListener;
 use futures_lite::{FutureExt, Stream};
+use tracing::Level;
 
+use crate::log;
 use ledger::LEDGER;
 
 /// Subscribes to SIGHUP, which asks the process to read its configuration again.
@@ -59,10 +60,8 @@ fn catch_sighup() -> io::Result<()> {
     static IS_CAUGHT: Mutex<bool> = Mutex::new(false);
     let mut is_caught = IS_CAUGHT.lock().unwrap_or_else(PoisonError::into_inner);
     if !*is_caught {
-        let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGHUP])?;
-        thread::Builder::new()
-            .name("controls-reload".into())
-            .spawn(move || signals.forever().for_each(|_| LEDGER.signalled()))?;
+        let hangup = [nix::sys::signal::Signal::SIGHUP];
+        crate::signals::listen("controls-reload", &hangup, |_| LEDGER.signalled())?;
         *is_caught = true;
     }
     Ok(())
@@ -73,7 +72,7 @@ fn catch_sighup() -> io::Result<()> {
 /// Each subscriber gets every request, and has one [`Reload`] at a time: the next comes only once
 /// the last has been dropped. However many signals arrive meanwhile, they give one more.
 #[derive(Debug)]
-#[must_use = "systemd waits for every subscriber to take its reload"]
+#[must_use = "a reload fails if a subscriber does not take it"]
 pub struct Reloads {
     /// The number of the last signal that needs nothing more from this subscriber.
     seen: u64,
@@ -140,12 +139,16 @@ pub struct Reload {
 }
 
 impl Reload {
-    /// Ends the reload as failed. `error` is logged with its causes, and stays in systemd's status
-    /// line until the next request. Any local user can read that line, so leave secrets out.
-    pub fn fail(mut self, error: impl Into<BoxError>) {
-        let error = SharedError::from(error.into());
-        let message = self.failure.insert(format!("{error:#}"));
-        tracing::error!("the reload failed: {message}");
+    /// Ends the reload as failed. `message` is logged, and stays in systemd's status line until the
+    /// next request. Any local user can read that line, so leave secrets out.
+    ///
+    /// It is shown in its alternate format, in which an `anyhow::Error` or a
+    /// [`SharedError`](controls_core::SharedError) includes its causes.
+    pub fn fail(mut self, message: impl fmt::Display) {
+        let message = self.failure.insert(format!("{message:#}"));
+        let line = format!("the reload failed: {message}");
+        drop(self);
+        log::problem(Level::ERROR, line);
     }
 }
 

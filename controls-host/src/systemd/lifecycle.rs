@@ -50,6 +50,7 @@ impl Lifecycle {
         } else {
             self.report_until(Phase::Starting, monitor.stopping());
         }
+        self.socket.set_running(false);
         self.unsent += "STOPPING=1\n";
         self.extend_timeout(stop_budget);
         self.report_until(Phase::Stopping, monitor.stopped());
@@ -87,6 +88,7 @@ impl Lifecycle {
                 return false;
             }
             self.unsent.clear();
+            self.socket.set_running(matches!(phase, Phase::Running));
         }
         if let (Phase::Running, Some(reload)) = (phase, &reload) {
             if !self.flush_reload(reload, &status) {

@@ -5,13 +5,22 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, io};
+
+use event_listener::Event;
+use tracing::Level;
+
+use crate::log;
 
 pub(super) struct NotifySocket {
     /// Not connected, since systemd binds its end anew when it re-executes itself.
     socket: UnixDatagram,
     address: SocketAddr,
     is_failing: AtomicBool,
+    /// `READY=1` has gone out, and `STOPPING=1` has not. It is locked during a send that depends on it.
+    is_running: Mutex<bool>,
+    became_running: Event,
 }
 
 impl NotifySocket {
@@ -19,7 +28,10 @@ impl NotifySocket {
         let value = env::var_os("NOTIFY_SOCKET").filter(|value| !value.is_empty())?;
         Self::open(&value)
             .inspect_err(|error| {
-                tracing::error!("systemd is not notified: NOTIFY_SOCKET is {value:?}: {error}");
+                log::problem(
+                    Level::ERROR,
+                    format!("systemd is not notified: NOTIFY_SOCKET is {value:?}: {error}"),
+                );
             })
             .ok()
     }
@@ -36,7 +48,37 @@ impl NotifySocket {
             socket,
             address,
             is_failing: AtomicBool::new(false),
+            is_running: Mutex::new(false),
+            became_running: Event::new(),
         })
+    }
+
+    fn is_running(&self) -> MutexGuard<'_, bool> {
+        self.is_running
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Says that `READY=1` has gone out, or that `STOPPING=1` is about to.
+    pub(super) fn set_running(&self, is_running: bool) {
+        *self.is_running() = is_running;
+        self.became_running.notify(usize::MAX);
+    }
+
+    pub(super) async fn running(&self) {
+        loop {
+            let changed = self.became_running.listen();
+            if *self.is_running() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Any ping arms the watchdog, even during a start or a stop, which have time-outs of their own.
+    pub(super) fn ping(&self) -> bool {
+        let is_running = self.is_running();
+        *is_running && self.send("WATCHDOG=1")
     }
 
     /// Whether the message went out. This never blocks, and logs the first failure of a series.
@@ -45,7 +87,10 @@ impl NotifySocket {
         let was_failing = self.is_failing.swap(sent.is_err(), Ordering::Relaxed);
         if let (Err(error), false) = (&sent, was_failing) {
             let address = &self.address;
-            tracing::warn!("cannot notify systemd at NOTIFY_SOCKET {address:?}: {error}");
+            log::problem(
+                Level::WARN,
+                format!("cannot notify systemd at NOTIFY_SOCKET {address:?}: {error}"),
+            );
         }
         sent.is_ok()
     }

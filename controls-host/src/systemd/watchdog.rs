@@ -1,4 +1,4 @@
-//! `WATCHDOG=1`, for as long as the executor runs and liveness passes.
+//! `WATCHDOG=1`, between `READY=1` and `STOPPING=1`, while the executor runs and liveness passes.
 
 use std::num::NonZero;
 use std::str::FromStr;
@@ -8,9 +8,11 @@ use std::{env, process};
 
 use controls_core::{HealthStatus, Monitor};
 use futures_lite::future::or;
+use tracing::Level;
 
 use super::socket::NotifySocket;
 use crate::listing::listing;
+use crate::log;
 
 /// Keeps an absurdly short limit from making the task spin.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
@@ -18,7 +20,10 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 /// How long systemd waits for a ping, if it wants them from this process.
 pub(super) fn limit_from_env() -> Option<Duration> {
     read_limit().unwrap_or_else(|fault| {
-        tracing::error!("systemd's watchdog is not fed: {fault}");
+        log::problem(
+            Level::ERROR,
+            format!("systemd's watchdog is not fed: {fault}"),
+        );
         None
     })
 }
@@ -43,11 +48,16 @@ fn number<T: FromStr>(variable: &str) -> Result<Option<T>, String> {
 }
 
 pub(super) async fn feed(monitor: Monitor, socket: Arc<NotifySocket>, limit: Duration) {
-    or(monitor.stopped(), ping_while_live(&monitor, &socket, limit)).await;
+    or(
+        monitor.stopping(),
+        ping_while_live(&monitor, &socket, limit),
+    )
+    .await;
 }
 
 async fn ping_while_live(monitor: &Monitor, socket: &NotifySocket, limit: Duration) {
     let runtime = monitor.runtime();
+    socket.running().await;
     let mut was_live = true;
     loop {
         let began = runtime.now();
@@ -57,11 +67,14 @@ async fn ping_while_live(monitor: &Monitor, socket: &NotifySocket, limit: Durati
             let failing = report.services.iter();
             let failing = failing.filter(|entry| entry.status == HealthStatus::Error);
             let names = listing(failing.map(|entry| format!("{:?}", entry.name)));
-            tracing::error!("systemd's watchdog is not fed while liveness fails for {names}");
+            log::problem(
+                Level::ERROR,
+                format!("systemd's watchdog is not fed while liveness fails for {names}"),
+            );
         }
         was_live = is_live;
         // After a miss, half the limit more would be too late for a process that has recovered.
-        let fed = is_live && socket.send("WATCHDOG=1");
+        let fed = is_live && socket.ping();
         let pause = if fed { limit / 2 } else { limit / 8 };
         runtime.sleep_until(began + pause.max(SHORTEST_PAUSE)).await;
     }

@@ -8,10 +8,18 @@ use controls_testkit::Sim;
 
 use crate::{SECOND, fail, idle, with_exporter};
 
+async fn fail_once_up(cx: controls_core::Context) -> controls_core::RunResult {
+    cx.sleep(SECOND / 10).await;
+    fail(cx).await
+}
+
 /// The service `edge` is a controller, whose service `tenants` has a controller as its child.
 fn nested(sim: &Sim) -> Controller {
     let tenant = Controller::new(sim.runtime());
-    tenant.register(Service::new("acme-db", fail)).unwrap();
+    tenant
+        .register(Service::new("acme-db", fail_once_up))
+        .unwrap();
+    tenant.register(Service::new("acme-api", idle)).unwrap();
     let jobs = Supervisor::new(sim.runtime());
     jobs.attach(Child::new("acme-job", fail)).unwrap();
     let tenants = Supervisor::new(sim.runtime());
@@ -19,7 +27,7 @@ fn nested(sim: &Sim) -> Controller {
     tenants.attach(Child::of("acme-jobs", jobs)).unwrap();
     let edge = Controller::new(sim.runtime());
     edge.register(Service::of("tenants", tenants)).unwrap();
-    edge.register(Service::new("cache", fail)).unwrap();
+    edge.register(Service::new("cache", fail_once_up)).unwrap();
     let app = Controller::new(sim.runtime());
     app.register(Service::of("edge", edge)).unwrap();
     app

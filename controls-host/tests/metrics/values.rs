@@ -3,8 +3,11 @@ use std::time::Duration;
 
 use controls_core::{Child, Controller, RestartPolicy, Service, Supervisor};
 use controls_host::Metrics;
+use controls_testkit::Sim;
+use metrics_exporter_prometheus::PrometheusBuilder;
+use metrics_util::MetricKindMask;
 
-use crate::{SECOND, fail, idle, with_exporter};
+use crate::{Exporter, SECOND, fail, idle, with_exporter};
 
 fn units(state: &str) -> String {
     format!(r#"units{{service="",role="child",state="{state}"}}"#)
@@ -141,5 +144,37 @@ fn failed_jobs_are_counted() {
         pool.start().unwrap();
         sim.advance(25 * SECOND);
         exporter.assert_shows(r#"job_failures_total{service="",role="child"}"#, 3.0);
+    });
+}
+
+fn one_idle_child(sim: &Sim) -> Supervisor {
+    let pool = Supervisor::new(sim.runtime());
+    Metrics::new(&pool).install();
+    pool.attach(Child::new("a", idle)).unwrap();
+    pool.start().unwrap();
+    sim.advance(SECOND);
+    pool
+}
+
+#[test]
+fn a_recorder_that_is_installed_late_gets_the_gauges() {
+    let (sim, recorder) = (Sim::new(1), PrometheusBuilder::new().build_recorder());
+    let _pools = [one_idle_child(&sim), one_idle_child(&sim)];
+    metrics::with_local_recorder(&recorder, || sim.advance(5 * SECOND));
+    Exporter(recorder.handle()).assert_shows(&units("running"), 2.0);
+}
+
+#[test]
+fn gauges_that_the_exporter_has_dropped_as_idle_come_back() {
+    let builder = PrometheusBuilder::new().idle_timeout(MetricKindMask::ALL, Some(SECOND / 100));
+    let (sim, recorder) = (Sim::new(1), builder.build_recorder());
+    let exporter = Exporter(recorder.handle());
+    metrics::with_local_recorder(&recorder, || {
+        let _pool = one_idle_child(&sim);
+        while exporter.value(&units("running")).is_some() {
+            std::thread::sleep(SECOND / 50);
+        }
+        sim.advance(5 * SECOND);
+        assert_eq!(exporter.value(&units("running")), Some(1.0));
     });
 }

@@ -203,3 +203,17 @@ fn an_alert_gets_the_rest_of_the_shutdown_timeout_and_no_more() {
         },
     );
 }
+
+#[test]
+fn a_clean_stop_that_the_program_asked_for_lifts_the_deadline() {
+    scenario(
+        async |runtime| {
+            let app = controller(&runtime, SHORT, []);
+            app.stop();
+            let outcome = run(app).await;
+            runtime.sleep(A_WHILE).await;
+            outcome
+        },
+        |launch| launch.start().end().assert(0, &[]),
+    );
+}

@@ -3,8 +3,10 @@
 
 mod blocking;
 mod deadline;
+mod logging;
 #[cfg(target_os = "linux")]
 mod manager;
+mod probe_port;
 mod reload;
 mod several_runs;
 mod signals;

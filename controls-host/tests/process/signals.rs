@@ -1,8 +1,9 @@
 use std::future::pending;
+use std::thread::sleep;
 use std::time::Duration;
 
 use controls_core::{Cause, Controller, Outcome, Runtime, Service};
-use controls_host::run;
+use controls_host::{catch_signals, run};
 
 use crate::support::*;
 
@@ -56,7 +57,9 @@ fn a_second_signal_exits_with_128_plus_its_number_even_with_endless_budgets() {
             for (second, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
                 let mut program = launch.clone().start();
                 program.signal_after("up", Signal::INT);
-                program.signal_after("draining", second);
+                program.expect("draining");
+                sleep(A_WHILE);
+                program.signal(second);
                 program.end().assert(code, &[]);
             }
         },
@@ -190,7 +193,116 @@ fn signals_work_for_pid_1() {
             program.end().assert(0, &[]);
 
             let program = stopping();
+            sleep(A_WHILE);
             program.signal(Signal::TERM);
+            program.end().assert(143, &[]);
+        },
+    );
+}
+
+#[test]
+fn a_signal_that_is_repeated_at_once_is_the_same_request() {
+    scenario(
+        async |runtime| {
+            let api = polite("api").on_stop(|cx| async move {
+                cx.sleep(SHORT).await;
+                Ok(())
+            });
+            run(controller(&runtime, PATIENCE, [polite("db"), api])).await
+        },
+        |launch| {
+            let mut program = launch.start();
+            program.expect("db up");
+            program.signal_after("api up", Signal::TERM);
+            program.signal_after("api down", Signal::TERM);
+            program.signal(Signal::INT);
+            let ended = program.end();
+            ended.assert(0, &[]);
+            ended.assert_said_in_order(&["api down", "db down"]);
+        },
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_works_though_the_parent_left_it_blocked_or_ignored() {
+    scenario(two_services, |launch| {
+        let cases: [(&[&str], _); 3] = [
+            (&["env", "--block-signal=TERM"], Signal::TERM),
+            (&["env", "--ignore-signal=TERM"], Signal::TERM),
+            (&["env", "--ignore-signal=INT"], Signal::INT),
+        ];
+        for (wrapper, signal) in cases {
+            let mut program = launch.clone().under(wrapper).start();
+            program.signal_after("api up", signal);
+            program.end().assert(0, &[]);
+        }
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_at_the_terminal_spares_a_background_job() {
+    // `script` gives the command a terminal, and passes our standard input on to it.
+    const IN_BACKGROUND: &[&str] = &[
+        "sh",
+        "-c",
+        r#"exec script -qefc "exec env --ignore-signal=INT $0 $*" /dev/null"#,
+    ];
+    const IN_FOREGROUND: &[&str] = &[
+        "sh",
+        "-c",
+        r#"exec script -qefc "exec env --default-signal=INT $0 $*" /dev/null"#,
+    ];
+    scenario(
+        async |runtime| {
+            let asks = Service::new("asks", |cx| async move {
+                println!("up");
+                cx.until_cancelled(cue()).await;
+                cx.until_cancelled(cx.sleep(5 * SHORT)).await;
+                cx.request_shutdown();
+                Ok(())
+            });
+            let outcome = run(controller(&runtime, PATIENCE, [asks])).await;
+            println!("\ncause {:?}", outcome.cause());
+            outcome
+        },
+        |launch| {
+            for (wrapper, cause) in [(IN_BACKGROUND, "RequestedBy"), (IN_FOREGROUND, "Signal(2)")] {
+                let mut program = launch.clone().under(wrapper).start();
+                program.expect("up");
+                program.type_in("\x03\n");
+                assert!(program.expect("cause ").starts_with(cause));
+            }
+        },
+    );
+}
+
+#[test]
+fn a_signal_before_run_is_kept_for_it() {
+    scenario(
+        async |runtime| {
+            catch_signals();
+            println!("connecting");
+            cue().await;
+            let pool = Service::cleanup("pool", |_| async {
+                println!("pool closed");
+                Ok(())
+            });
+            run(controller(&runtime, PATIENCE, [pool, polite("api")])).await
+        },
+        |launch| {
+            let mut program = launch.clone().start();
+            program.signal_after("connecting", Signal::TERM);
+            sleep(5 * SHORT);
+            program.give_cue();
+            let ended = program.end();
+            ended.assert(0, &[]);
+            ended.assert_said_in_order(&["pool closed"]);
+
+            // This one never gets to `run`.
+            let mut program = launch.start();
+            program.signal_after("connecting", Signal::TERM);
             program.end().assert(143, &[]);
         },
     );

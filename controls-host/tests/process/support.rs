@@ -12,6 +12,8 @@ pub(crate) use rustix::process::Signal;
 /// Only a test that fails waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) const SHORT: Duration = Duration::from_millis(100);
+/// Long enough for a further signal to count as a second request.
+pub(crate) const A_WHILE: Duration = Duration::from_millis(1200);
 const ROLE: &str = "CONTROLS_TEST_EXECUTOR";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -154,7 +156,11 @@ impl Program {
 
     /// Lets one [`cue`] in the program return.
     pub(crate) fn give_cue(&mut self) {
-        io::Write::write_all(self.child.stdin.as_mut().unwrap(), b"\n").unwrap();
+        self.type_in("\n");
+    }
+
+    pub(crate) fn type_in(&mut self, text: &str) {
+        io::Write::write_all(self.child.stdin.as_mut().unwrap(), text.as_bytes()).unwrap();
     }
 
     pub(crate) fn signal(&self, signal: Signal) {

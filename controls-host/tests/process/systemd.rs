@@ -233,3 +233,56 @@ fn a_full_socket_delays_ready_and_blocks_nothing() {
         stop(manager.launch(&launch).env("WATCHDOG_USEC", "1").start());
     });
 }
+
+#[test]
+fn pings_come_only_between_ready_and_stopping() {
+    scenario(
+        async |runtime| {
+            let pause = |cx: controls_core::Context| async move {
+                cx.sleep(5 * SHORT).await;
+                Ok(())
+            };
+            run(controller(
+                &runtime,
+                PATIENCE,
+                [Service::setup("migrate", pause).on_stop(pause)],
+            ))
+            .await
+        },
+        |launch| {
+            let manager = Manager::new();
+            let program = manager
+                .launch(&launch)
+                .env("WATCHDOG_USEC", "100000")
+                .start();
+            assert_eq!(count(&manager.until("READY=1"), PING), 0);
+            manager.until(PING);
+            program.signal(Signal::TERM);
+            manager.until("STOPPING=1");
+            assert_eq!(count(&manager.until("STATUS=stopped"), PING), 0);
+        },
+    );
+}
+
+#[test]
+fn a_reload_that_a_subscriber_never_takes_ends_as_failed() {
+    scenario(
+        async |runtime| {
+            let _unread = controls_host::reloads().unwrap();
+            run(controller(&runtime, PATIENCE, [polite("api")])).await
+        },
+        |launch| {
+            let manager = Manager::new();
+            let program = manager.launch(&launch).start();
+            manager.until("READY=1");
+            program.signal(Signal::HUP);
+            manager.until("RELOADING=1");
+            assert!(
+                manager
+                    .until("READY=1")
+                    .concat()
+                    .contains("did not take it")
+            );
+        },
+    );
+}

@@ -176,9 +176,11 @@ impl Unit {
 impl Step {
     pub(crate) fn trouble(&self) -> Trouble {
         match self.what {
-            What::Event(EventKind::RunFailed { .. } | EventKind::JobFailed { .. }) => {
-                Trouble::Passing
-            }
+            What::Event(
+                EventKind::RunFailed { .. }
+                | EventKind::JobFailed { .. }
+                | EventKind::JobOverdue { .. },
+            ) => Trouble::Passing,
             What::Event(
                 EventKind::Failed { .. }
                 | EventKind::StopError { .. }

@@ -74,6 +74,7 @@ pub struct Search {
     time_limit: Duration,
     livelock_polls: usize,
     allows_leftovers: bool,
+    allows_panics: bool,
     replay: Option<String>,
 }
 
@@ -92,6 +93,7 @@ impl Search {
             time_limit: Duration::from_secs(7 * 86_400),
             livelock_polls: LIVELOCK_POLLS,
             allows_leftovers: false,
+            allows_panics: false,
             replay: None,
         }
     }
@@ -133,6 +135,13 @@ impl Search {
     /// Lets tasks and units outlive the scenario, which is otherwise a failure.
     pub fn allow_leftovers(mut self) -> Self {
         self.allows_leftovers = true;
+        self
+    }
+
+    /// Lets a run pass with panics that were caught, as a supervisor catches its child's. Otherwise
+    /// any panic is a failure, except those of a [`Script`](crate::Script).
+    pub fn allow_panics(mut self) -> Self {
+        self.allows_panics = true;
         self
     }
 

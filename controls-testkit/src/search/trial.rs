@@ -60,15 +60,20 @@ impl Trials<'_> {
         let sim = Sim::guided(plan, seed)
             .time_limit(self.settings.time_limit)
             .livelock_polls(self.settings.livelock_polls);
-        let ended = quiet::catch(self.is_quiet, || {
+        let counts_caught = !self.settings.allows_panics;
+        let ended = quiet::catch(self.is_quiet, counts_caught, || {
             (self.scenario)(&sim);
             if !self.settings.allows_leftovers {
                 sim.assert_nothing_left();
             }
         });
         let (trace, seen) = (sim.take_trace(), look(&sim));
-        let kind = sim.diagnosis().unwrap_or(FindingKind::Panic);
-        let dropped = quiet::catch(self.is_quiet, || drop(sim));
+        // A unit's panic may well end in a deadlock, and is then the better explanation.
+        let diagnosis = sim
+            .diagnosis()
+            .filter(|_| ended.as_ref().is_err_and(|panic| panic.is_last));
+        let kind = diagnosis.unwrap_or(FindingKind::Panic);
+        let dropped = quiet::catch(self.is_quiet, counts_caught, || drop(sim));
         self.runs += 1;
         self.polls += trace.polls;
         let failure = ended.and(dropped).err().map(|panic| Failed { kind, panic });

@@ -10,11 +10,6 @@ use super::Sim;
 use super::diagnosis::{Standstill, Suspects};
 use super::executor::{Runner, Turn};
 
-/// The polls that ready tasks get once the main future has ended: this many, and
-/// [`SETTLE_POLLS_PER_TASK`] more for each live task. A task that yields for ever needs the bound.
-const SETTLE_POLLS: usize = 1_000;
-const SETTLE_POLLS_PER_TASK: usize = 32;
-
 /// A runner that looks out for a livelock.
 struct Stepper<'a> {
     sim: &'a Sim,
@@ -96,8 +91,8 @@ impl Sim {
 
     /// Runs `future` and the spawned tasks until `future` ends.
     ///
-    /// Tasks that are still ready then get a bounded number of polls to settle, in which no time
-    /// passes. The rest stay as they are until the next call.
+    /// It returns at that very step, as a process would end there. Other tasks stay as they are
+    /// until the next call, such as [`run_until_idle`](Sim::run_until_idle).
     ///
     /// # Panics
     ///
@@ -105,18 +100,6 @@ impl Sim {
     /// and no timer is set. The message names the tasks that are waiting.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        let output = self.run_to_end(future);
-        let mut runner = Runner::new(&self.executor);
-        for _ in 0..SETTLE_POLLS + SETTLE_POLLS_PER_TASK * self.live_tasks() {
-            if runner.turn() == Turn::Idle {
-                break;
-            }
-        }
-        output
-    }
-
-    #[track_caller]
-    fn run_to_end<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
         let (runner, waker) = Runner::with_main(&self.executor);
         let mut stepper = Stepper::new(self, runner);

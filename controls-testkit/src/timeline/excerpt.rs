@@ -97,10 +97,13 @@ fn best<K: Ord>(length: usize, most: usize, key: impl Fn(usize) -> K) -> Vec<usi
 }
 
 fn goes_without_saying(step: &Step, story: &Story) -> bool {
-    matches!(step.what, What::Event(EventKind::Attached))
-        && step
+    match step.what {
+        What::Event(EventKind::Recovered) => true,
+        What::Event(EventKind::Attached) => step
             .unit
-            .is_some_and(|unit| story.units[unit].first_start == Some(step.at))
+            .is_some_and(|unit| story.units[unit].first_start == Some(step.at)),
+        _ => false,
+    }
 }
 
 /// Lower is kept first. Steps count inwards from both ends of their lane, and trouble and marks

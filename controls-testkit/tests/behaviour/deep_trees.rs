@@ -1,42 +1,66 @@
-//! The work of stopping a tree grows with its depth, and no faster.
-
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//! The limit on nesting.
 
 use crate::support::*;
 
-/// A clock that each reading moves on, as the work between readings moves a real one.
-struct Busy(Runtime, Arc<AtomicU32>);
-
-impl Clock for Busy {
-    fn now(&self) -> Instant {
-        self.0.now() + Duration::from_micros(2) * self.1.fetch_add(1, Relaxed)
-    }
-
-    fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
-        self.0.clock().timer(at)
-    }
+/// An unstarted supervisor with `depth` others nested beneath it, and `leaf` in the innermost.
+fn chain(w: &World, depth: usize, leaf: Child) -> Supervisor {
+    let innermost = w.supervisor();
+    innermost.attach(leaf).unwrap();
+    (0..depth).fold(innermost, |inner, _| {
+        let outer = w.supervisor();
+        outer.attach(Child::of("inner", inner)).unwrap();
+        outer
+    })
 }
 
 #[test]
-fn signs_of_life_do_not_swamp_the_stop_of_a_deep_tree() {
-    const DEPTH: u32 = 6000;
+fn a_tree_at_the_limit_runs_reports_and_stops() {
     simulate_seed(0, async |w| {
-        let readings = Arc::new(AtomicU32::new(0));
-        let clock = Busy(w.runtime.clone(), readings.clone());
-        let runtime = Runtime::new(w.executor.clone(), clock);
-        let root = (0..DEPTH).fold(Supervisor::new(runtime.clone()), |inner, _| {
-            let outer = Supervisor::new(runtime.clone());
-            outer.attach(Child::of("inner", inner)).unwrap();
-            outer
-        });
+        let root = chain(w, Path::MAX_DEPTH, w.child("leaf", &[Fail(10)]));
         let root = w.launch(root, []).await;
-        assert_eq!(root.tree().branches().len(), DEPTH as usize + 1);
-
-        let before = readings.load(Relaxed);
+        w.pass(10).await;
+        assert!(status(&root, "inner").trouble_beneath);
         assert!(root.stop(AMPLE).await.is_clean());
-        let for_each_level = (readings.load(Relaxed) - before) / DEPTH;
-        assert!(for_each_level < 100, "{for_each_level} readings a level");
     });
+}
+
+#[test]
+fn an_owner_past_the_limit_is_refused_with_the_cause() {
+    simulate_seed(0, async |w| {
+        let root = w
+            .launch(chain(w, 10_000, w.child("leaf", &[Serve])), [])
+            .await;
+        w.pass(10).await;
+        let deepest = root.tree().iter().last().unwrap();
+        assert_eq!(deepest.owner.depth(), Path::MAX_DEPTH);
+        assert_says(&deepest.status.last_error.unwrap(), "at most 256 deep");
+        assert_eq!(w.count("leaf start"), 0);
+    });
+}
+
+#[test]
+fn a_running_tree_is_refused_by_its_whole_depth() {
+    simulate_seed(0, async |w| {
+        let full = w
+            .launch(chain(w, Path::MAX_DEPTH, w.child("leaf", &[Serve])), [])
+            .await;
+        let root = w.supervise([Child::of("full", full.clone())]).await;
+        assert!(status(&root, "full").last_error.unwrap().is::<Error>());
+        assert_eq!(full.state(), State::Stopped);
+    });
+}
+
+#[test]
+fn a_long_chain_that_never_started_is_dropped_without_recursion() {
+    for is_closed in [false, true] {
+        simulate_seed(0, async |w| {
+            let root = chain(w, 10_000, w.child("leaf", &[Serve]));
+            if is_closed {
+                w.executor.close();
+            }
+            drop(root);
+            w.pass(0).await;
+            assert_eq!(w.holders(), 0);
+        });
+    }
 }

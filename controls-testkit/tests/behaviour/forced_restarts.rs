@@ -80,16 +80,15 @@ fn a_setup_service_is_probed_only_once_ready_and_set_up_again_when_unhealthy() {
 }
 
 #[test]
-fn a_threshold_with_no_probe_is_logged_and_an_endless_interval_never_comes() {
+fn a_threshold_with_nothing_to_watch_is_refused_and_an_endless_interval_never_comes() {
     simulate(async |w| {
         let idle = w.child("idle", &[Serve]).status(w.probe(ALWAYS));
         let idle = idle.restart(retry().health_threshold(1, Duration::MAX));
-        let _sup = w
-            .supervise([w.child("blind", &[Serve]).restart(watchful()), idle])
-            .await;
+        let sup = w.supervise([idle]).await;
+        let refusal = sup.attach(w.child("blind", &[Serve]).restart(watchful()));
+        assert_says(&refusal.unwrap_err(), "nothing to watch");
         w.pass(100_000).await;
         assert!(w.events(&["cancel", "probed"]).is_empty());
-        assert_eq!(logged(&["blind", "probe"]).len(), 1);
     });
 }
 

@@ -83,3 +83,58 @@ fn a_clean_life_logs_no_warning() {
         assert_eq!([logged(&["WARN"]), logged(&["ERROR"])].concat(), [""; 0]);
     });
 }
+
+#[test]
+fn a_quiet_life_has_its_milestones_at_info_and_no_line_for_each_child() {
+    simulate_seed(0, async |w| {
+        let tenant = |n: u32| Child::of(n.to_string(), w.controller([w.service("db", &[Serve])]));
+        let fleet = w.supervise((0..100).map(tenant)).await;
+        let app = w.control([Service::of("tenants", fleet)]).await;
+        w.shut_down(&app).await;
+        let lines = logged(&["INFO"]);
+        let expected = [
+            "ready unit=tenants",
+            "every service is ready",
+            "cause=a stop was requested",
+            "stopped cleanly",
+        ];
+        assert_eq!(lines.len(), expected.len(), "{lines:#?}");
+        lines
+            .iter()
+            .zip(expected)
+            .for_each(|(line, part)| assert_says(line, part));
+    });
+}
+
+#[test]
+fn events_and_spans_have_the_whole_path_and_a_fleet_recovers_in_one_line() {
+    simulate_seed(0, async |w| {
+        let run = w.with(|w, cx| async move {
+            tracing::info!("inside");
+            w.script(&[Fail(10), Serve])(cx).await
+        });
+        let fleet = w.supervisor();
+        fleet
+            .attach(Child::new("eu", run).restart(retry()))
+            .unwrap();
+        for n in 0..100 {
+            fleet
+                .attach(w.child(&n.to_string(), &[Fail(20), Serve]).restart(retry()))
+                .unwrap();
+        }
+        let _app = w.control([Service::of("tenants", fleet)]).await;
+        w.pass(30_000).await;
+        assert!(logged(&["recovered"]).is_empty());
+        w.pass(2000).await;
+        assert_eq!(logged(&["run{unit=tenants/eu attempt=", "inside"]).len(), 2);
+        assert_eq!(
+            logged(&["run failed", "unit=tenants/eu", "boom: connection reset"]).len(),
+            1
+        );
+        assert_eq!(
+            logged(&["recovered"]),
+            logged(&["INFO", "recovered", "unit=tenants/eu"])
+        );
+        assert_eq!(logged(&["recovered"]).len(), 1);
+    });
+}

@@ -45,3 +45,60 @@ fn a_stuck_dependant_lets_its_dependency_restart_and_is_then_running_or_failed()
         );
     });
 }
+
+type Nest = fn(Controller) -> Service;
+
+const NESTINGS: [Nest; 2] = [
+    |inner| Service::of("inner", inner),
+    |inner| Service::once("inner", |cx| async move { inner.run(cx).await }),
+];
+
+fn dependant(w: &World) -> Service {
+    w.service("api", &[Serve]).depends_on("inner")
+}
+
+#[test]
+fn a_dependant_waits_for_a_nested_startup() {
+    for nest in NESTINGS {
+        simulate(async |w| {
+            let inner = w.controller([w.setup("migrate", &[Finish(60_000)])]);
+            let app = w.control([nest(inner), dependant(w)]).await;
+            app.ready().await.unwrap();
+            assert_eq!(w.times("api start"), [60_000]);
+        });
+    }
+}
+
+#[test]
+fn a_nested_startup_that_is_late_is_the_parents() {
+    for nest in NESTINGS {
+        simulate(async |w| {
+            let inner = w.controller([w.setup("migrate", &[Serve])]);
+            let app = w
+                .boot(w.builder().start_timeout(ms(1000)).build(), [nest(inner)])
+                .await;
+            assert_eq!(
+                app.wait().await.cause(),
+                &Cause::StartTimeout(vec!["inner".into()])
+            );
+        });
+    }
+}
+
+#[test]
+fn a_nested_startup_that_fails_is_the_parents_failure() {
+    for nest in NESTINGS {
+        simulate(async |w| {
+            let inner = w.controller([w.service("db", &[Serve]), w.setup("migrate", &[Fail(100)])]);
+            let app = w.control([nest(inner), dependant(w)]).await;
+            assert_eq!(
+                app.ready().await,
+                Err(Error::StartFailed {
+                    name: "inner".into()
+                })
+            );
+            assert_says(&w.shut_down(&app).await, "\"migrate\" failed: boom");
+            assert_eq!(w.count("api start"), 0);
+        });
+    }
+}

@@ -158,36 +158,63 @@ fn ten_thousand_are_in_place_when_the_call_returns() {
 }
 
 #[test]
-fn later_calls_win_over_a_huge_set_that_is_still_being_applied() {
-    simulate_seed(0, async |w| {
-        let sup = w
-            .supervise(set(w, &[("old", 0, Serve), ("kept", 0, Serve)]))
-            .await;
-        drop(sup.reconcile(numbered(w, 0..HUGE, 1), AMPLE));
-        let second = sup.reconcile(numbered(w, 1..HUGE, 1), AMPLE);
-        assert!(sup.child("59999").is_none(), "the set is not huge enough");
-        sup.attach(w.child("extra", &[Serve])).unwrap();
-        drop(sup.replace(w.child("kept", &[Serve]), AMPLE));
-        drop(sup.replace(w.child("59998", &[Serve]).revision(7), AMPLE));
-        assert_eq!(sup.detach("59999", AMPLE).await, Ok(()));
-        assert_eq!(second.await.unwrap().removed, ["0"]);
-        w.pass(0).await;
+fn later_calls_give_the_same_results_after_a_set_of_any_size() {
+    for size in [10, HUGE] {
+        simulate_seed(0, async |w| {
+            let [taken, replaced, detached] = [3, 2, 1].map(|back| (size - back).to_string());
+            let sup = w
+                .supervise(set(w, &[("old", 0, Serve), ("kept", 0, Serve)]))
+                .await;
+            let first = sup.reconcile(numbered(w, 0..size, 1), AMPLE);
+            assert_eq!(
+                sup.counts().total() < size,
+                size == HUGE,
+                "the set is not huge enough"
+            );
 
-        let present = ["old", "0", "59999", "extra", "kept"].map(|name| sup.child(name).is_some());
-        assert_eq!(present, [false, false, false, true, true]);
-        assert_eq!(
-            (
-                w.count("59998 start"),
-                w.count("59998 end"),
-                sup.counts().total()
-            ),
-            (1, 0, HUGE)
-        );
-        let third = sup.reconcile(numbered(w, 1..HUGE, 1), AMPLE).await.unwrap();
-        assert_eq!(
-            third.to_string(),
-            "1 added, 2 removed, 1 replaced, 59997 unchanged"
-        );
+            sup.attach(w.child("extra", &[Serve])).unwrap();
+            assert_says(
+                &sup.attach(w.child(&taken, &[Serve])).unwrap_err(),
+                "in use",
+            );
+            drop(sup.replace(w.child("kept", &[Serve]), AMPLE));
+            // This one is gone again before the set gets to its name.
+            let brief = w
+                .child(&replaced, &[Finish(0)])
+                .revision(7)
+                .detach_when_done();
+            drop(sup.replace(brief, AMPLE));
+            assert_says(&sup.restart("old").unwrap_err(), "ended");
+            assert_says(&sup.detach("nobody", AMPLE).await.unwrap_err(), "no unit");
+            assert_eq!(sup.detach(&detached, AMPLE).await, Ok(()));
+
+            let first = first.await.unwrap();
+            assert_eq!(
+                (first.added.len(), first.removed),
+                (size, vec!["old".into(), "kept".into()])
+            );
+            w.pass(0).await;
+            let present = ["old", &replaced, &detached, "extra", "kept"]
+                .map(|name| sup.child(name).is_some());
+            assert_eq!(
+                (present, sup.counts().total()),
+                ([false, false, false, true, true], size)
+            );
+        });
+    }
+}
+
+#[test]
+fn what_is_left_of_a_superseded_set_is_dropped() {
+    simulate_seed(0, async |w| {
+        let sup = w.supervise([]).await;
+        let first = sup.reconcile(numbered(w, 0..HUGE, 1), AMPLE);
+        let second = sup.reconcile(numbered(w, 0..3, 1), AMPLE);
+        let (first, second) = (first.await.unwrap(), second.await.unwrap());
+        assert_eq!((first.superseded, second.superseded), (true, false));
+        assert_eq!(second.removed.len() + 3, first.added.len());
+        w.pass(0).await;
+        assert_eq!((w.count("59999 start"), sup.counts().total()), (0, 3));
     });
 }
 

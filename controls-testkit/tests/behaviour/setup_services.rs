@@ -48,7 +48,7 @@ fn a_setup_service_can_recover_from_a_panic_or_have_its_error_accepted() {
         let app = w.control([a, b].map(|s| s.restart(retry()))).await;
         w.pass(5000).await;
         assert_eq!(verdicts(&app, "a").await, [OK; 3]);
-        assert_eq!(service(&app, "b").state, ChildState::Stopped);
+        assert_eq!(verdicts(&app, "b").await, [OK; 3]);
         assert_eq!(w.shut_down(&app).await.exit_code(), 0);
     });
 }

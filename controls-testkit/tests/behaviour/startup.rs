@@ -56,7 +56,10 @@ fn a_dependency_that_fails_before_it_is_ready_fails_its_dependants_by_name() {
 #[test]
 fn a_dependency_that_stops_cleanly_before_it_is_ready_leaves_nobody_waiting() {
     simulate(async |w| {
-        let a = w.setup("a", &[Fail(100)]).valid_error(|_| true);
+        let a = w
+            .service("a", &[Fail(100)])
+            .notifies_ready()
+            .valid_error(|_| true);
         let app = w
             .control([a, w.service("b", &[Serve]).depends_on("a")])
             .await;
@@ -259,4 +262,38 @@ fn a_finished_setup_has_not_ended() {
         w.pass(1000).await;
         assert_eq!(app.state(), State::Running);
     });
+}
+
+#[test]
+fn a_setup_whose_error_is_valid_counts_as_started() {
+    simulate(async |w| {
+        let migrate = w.setup("a", &[Fail(100)]).valid_error(|_| true);
+        let app = w
+            .control([migrate, w.service("b", &[Serve]).depends_on("a")])
+            .await;
+        assert_eq!((app.ready().await, w.times("b start")), (Ok(()), vec![100]));
+    });
+}
+
+#[test]
+fn waiting_is_pointless_after_a_clean_end_during_startup_or_with_only_cleanups_left() {
+    for (notifies, cause) in [(true, Cause::Ended("a".into())), (false, Cause::AllEnded)] {
+        simulate(async |w| {
+            let service = w.service("a", &[Fail(100)]).valid_error(|_| true);
+            let service = if notifies {
+                service.notifies_ready()
+            } else {
+                service
+            };
+            let app = w
+                .control([Service::cleanup("pool", w.hook(Finish(0))), service])
+                .await;
+            app.stop_when_pointless();
+            let outcome = app.wait().await;
+            assert_eq!(
+                (outcome.cause(), outcome.exit_code(), w.times("pool hook")),
+                (&cause, 1, vec![100])
+            );
+        });
+    }
 }

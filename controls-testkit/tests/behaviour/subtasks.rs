@@ -49,10 +49,14 @@ fn subtasks_run_side_by_side_and_give_their_outputs() {
 
 #[test]
 fn a_detached_subtask_is_dropped_before_the_next_run_begins() {
-    for act in [Finish(100), Fail(100), Crash(100)] {
+    for (subtask, act) in [
+        (Linger(50), Finish(100)),
+        (Hang, Fail(100)),
+        (Hang, Crash(100)),
+    ] {
         simulate(async |w| {
             let at_once = RestartPolicy::always().backoff(ms(0), ms(0));
-            let child = Child::new("a", spawning(w, Hang, act)).restart(at_once.max_restarts(1));
+            let child = Child::new("a", spawning(w, subtask, act)).restart(at_once.max_restarts(1));
             let _sup = w.watch([child]).await;
             w.pass(1000).await;
             let run = ["a start", "a end", "sub end"];
@@ -64,11 +68,11 @@ fn a_detached_subtask_is_dropped_before_the_next_run_begins() {
 
 #[test]
 fn subtasks_last_while_their_run_winds_down_and_are_gone_when_the_stop_returns() {
-    for (act, end, is_clean) in [(Linger(100), 100, true), (Hang, 500, false)] {
+    for (act, end) in [(Linger(100), 500), (FailOnCancel, 0), (Hang, 500)] {
         simulate(async |w| {
             let child = Child::new("a", spawning(w, Hang, act));
             let sup = w.supervise([child]).await;
-            assert_eq!(sup.stop(ms(500)).await.is_clean(), is_clean);
+            assert!(!sup.stop(ms(500)).await.is_clean());
             assert_eq!((w.times("sub end"), w.holders()), (vec![end], 0));
         });
     }
@@ -138,7 +142,7 @@ fn a_stuck_subtask_holds_back_the_restart_and_is_abandoned_at_a_stop() {
         let child = Child::new("a", spawning(w, Stuck(5000), Fail(10))).restart(retry());
         let sup = w.supervise([child]).await;
         w.pass(6005).await;
-        assert_eq!(w.times("a start"), [0, 6000]);
+        assert_eq!(w.times("a start"), [0, 5000]);
         let report = sup.stop(ms(500)).await;
         assert_eq!(kinds(report.unclean()), [("a", StopKind::Abandoned)]);
     });
@@ -165,7 +169,8 @@ fn outside_its_run_a_subtask_that_was_cut_off_or_came_too_late_gives_none() {
     simulate(async |w| {
         let (send, sent) = oneshot::channel();
         let run = |cx: Context| async move {
-            send.send((cx.spawn(pending::<u8>()), cx.clone())).unwrap();
+            send.send((cx.spawn_background(pending::<u8>()), cx.clone()))
+                .unwrap();
             cx.sleep(ms(100)).await;
             Ok(())
         };
@@ -205,8 +210,8 @@ fn a_panic_in_a_subtasks_destructor_is_the_runs_and_hides_nothing() {
     ] {
         simulate(async |w| {
             let run = w.with(move |w, cx| {
-                cx.spawn(bomb());
-                cx.spawn(bomb());
+                cx.spawn_background(bomb());
+                cx.spawn_background(bomb());
                 w.script(&[act])(cx)
             });
             let child = Child::new("a", run).restart(retry().max_restarts(1));

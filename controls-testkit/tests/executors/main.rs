@@ -1,9 +1,11 @@
 //! The rules that depend on what an executor does, checked on tokio, smol and async-std.
 
 mod aborts;
+mod busy;
 mod checks;
 mod machines;
 mod one_waker;
+mod stalled_timers;
 mod subtasks;
 mod support;
 mod threads;

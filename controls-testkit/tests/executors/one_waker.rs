@@ -35,8 +35,23 @@ impl Clock for Flock {
     }
 
     fn timer(&self, _: Instant) -> Pin<Box<dyn Timer>> {
-        unreachable!("nothing here has a deadline")
+        Box::pin(Never)
     }
+}
+
+/// Time stands still here, so only a wake can move anything on.
+struct Never;
+
+impl Future for Never {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, _: &mut task::Context<'_>) -> task::Poll<()> {
+        task::Poll::Pending
+    }
+}
+
+impl Timer for Never {
+    fn reset(self: Pin<&mut Self>, _: Instant) {}
 }
 
 #[test]

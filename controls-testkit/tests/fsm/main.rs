@@ -5,6 +5,7 @@ mod exits;
 mod gates;
 mod handles;
 mod inboxes;
+mod leftovers;
 mod stops;
 mod supervised;
 mod support;

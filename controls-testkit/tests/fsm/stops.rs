@@ -87,7 +87,7 @@ fn the_deadline_bounds_the_hook() {
 #[test]
 fn a_stop_deadline_replaces_the_settle_timeout() {
     let world = World::new();
-    let runner = world.journalled(Blocking).settle_timeout(ms(1));
+    let runner = world.journalled(Stubborn).settle_timeout(ms(1));
     let exit = stop_midway(&world, runner, [Job(1), Quit, Job(2)], AMPLE);
     assert_end!(exit, End::Returned);
     assert_eq!(fates(&exit), "2 executed, 1 recorded");
@@ -97,6 +97,6 @@ fn a_stop_deadline_replaces_the_settle_timeout() {
 fn a_failure_during_a_stop_is_in_the_exit() {
     let world = World::new();
     let orders = [Job(1), Do(Fail("no disk"))];
-    let exit = stop_midway(&world, world.journalled(Blocking), orders, AMPLE);
+    let exit = stop_midway(&world, world.journalled(Stubborn), orders, AMPLE);
     assert_end!(exit, End::Failed(MachineError::FailedState(Some(_))));
 }

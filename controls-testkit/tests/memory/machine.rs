@@ -47,9 +47,7 @@ impl Fixture {
         for n in children {
             let target = self.names[n].as_str().into();
             let id = self.machine.detach(&target, Instant::NEVER, NOW).unwrap();
-            self.machine
-                .roster_mut()
-                .exited(id.unwrap(), None, false, NOW);
+            self.machine.roster_mut().exited(id, None, false, NOW);
             self.drain();
         }
     }

@@ -114,6 +114,10 @@ pub(crate) enum Trait {
     Every(Duration),
     /// Each run spawns a subtask that lasts so long.
     Spawns(Duration),
+    /// The same, with `spawn_background`.
+    SpawnsInBackground(Duration),
+    /// Each run starts a thread that cannot be stopped, and lasts so long.
+    Holds(Duration),
     Policy(Policy),
     Hook(Duration),
     StopTimeout(Duration),

@@ -4,7 +4,7 @@ use crate::case::*;
 use fastrand::Rng;
 use std::time::Duration;
 
-const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
+pub(crate) const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
 pub(crate) fn case(kind: Kind, mode: Mode, seed: u64) -> Case {
     let rng = Rng::with_seed(seed);
@@ -216,10 +216,19 @@ impl Draw {
             } else if self.one_in(4) {
                 traits.push(Trait::ReadyAfter(self.any()));
             }
-            // The model does not know that a stop waits for the subtasks of a `setup` service.
-            let plain = matches!(traits[..], [] | [Trait::Once | Trait::ReadyAfter(_)]);
-            if (plain || self.racing()) && self.one_in(4) {
-                traits.push(Trait::Spawns(self.any()));
+            if self.one_in(4) {
+                // One that takes no time would race the end of its run.
+                let lasts = if self.racing() {
+                    self.any()
+                } else {
+                    self.period()
+                };
+                traits.push(Trait::Spawns(lasts));
+            } else if self.one_in(6) {
+                traits.push(Trait::SpawnsInBackground(self.any()));
+            }
+            if self.racing() && self.one_in(5) {
+                traits.push(Trait::Holds(self.span() * self.rng.u32(1..6)));
             }
             if once == self.one_in(4) {
                 traits.push(Trait::Policy(self.policy()));
@@ -254,7 +263,11 @@ impl Draw {
             .map(|_| self.run(service))
             .collect();
         // Dropping a subtask takes another poll, which races the end of a zero budget.
-        if !self.racing() && traits.iter().any(|found| matches!(found, Trait::Spawns(_))) {
+        if !self.racing()
+            && traits
+                .iter()
+                .any(|found| matches!(found, Trait::Spawns(_) | Trait::SpawnsInBackground(_)))
+        {
             for run in runs.iter_mut().filter(|run| run.winds_down.is_zero()) {
                 run.winds_down = self.span();
             }

@@ -2,14 +2,18 @@
 
 use crate::case::{Ending, NEVER, Settings, Tag, Trait, Unit, find};
 use crate::journal::{Entry, Fact::*};
+use crate::links;
 use crate::search::{Verdict, ensure};
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 pub(crate) fn check(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
     overruled_wishes_never_run(units, journal)?;
     failures_are_delivered_once_and_in_order(units, journal)?;
     nothing_outlives_its_stop(units, journal)?;
     every_caller_gets_the_same_report(journal)?;
+    links::failures_show_at_once(units, journal)?;
+    links::unclean_stops_are_reported(units, journal)?;
     among_siblings(settings, units, journal)
 }
 
@@ -25,6 +29,8 @@ fn every_caller_gets_the_same_report(journal: &[Entry]) -> Verdict {
 fn among_siblings(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
     starts_keep_their_limit(settings, units, journal)?;
     runs_do_not_overlap(units, journal)?;
+    links::threads_hold_back_their_name(units, journal)?;
+    links::dependants_wait_for_a_nested_startup(units, journal)?;
     units.iter().try_for_each(|unit| {
         hooks_run_once_a_stop(unit, journal)?;
         find!(unit, Nests(settings, members) => among_siblings(settings, members, journal))
@@ -126,11 +132,7 @@ fn hooks_run_once_a_stop(unit: &Unit, journal: &[Entry]) -> Verdict {
             forced &= !hooked || journal.contains(&(*at, RestartAsked(tag)));
             (owed, cancelled, hooked) = (true, false, false);
         } else if *fact == HookBegan(tag) {
-            // A periodic unit that is cancelled as its run begins has run, though no job has.
-            ensure!(
-                owed || find!(unit, Every(_)),
-                "at {at:?}, {tag} got a hook with no run before it"
-            );
+            ensure!(owed, "at {at:?}, {tag} got a hook with no run before it");
             (owed, hooked) = (false, true);
         }
         cancelled |= *fact == RunCancelled(tag);
@@ -155,8 +157,9 @@ fn failures_are_delivered_once_and_in_order(units: &[Unit], journal: &[Entry]) -
             deliveries <= 1 && deliveries >= failed.into(),
             "the failure of {tag} was delivered {deliveries} times"
         );
-        // With `detach_when_done`, the failure waits for the hook.
-        let prompt = !(find!(unit, DetachWhenDone) && find!(unit, Hook(_)));
+        // With `detach_when_done`, the failure waits for the hook. A thread holds it for a moment.
+        let prompt =
+            !(find!(unit, DetachWhenDone) && find!(unit, Hook(_)) || find!(unit, Holds(_)));
         order.extend(
             permanent
                 .filter(|_| prompt)
@@ -183,32 +186,46 @@ fn failures_are_delivered_once_and_in_order(units: &[Unit], journal: &[Entry]) -
 }
 
 fn nothing_outlives_its_stop(units: &[Unit], journal: &[Entry]) -> Verdict {
+    let grace = links::grace(units);
     for unit in units {
         let (root, family) = (unit.tag, unit.family());
         let (mut busy, mut due, mut gone) = (Busy::default(), NEVER, false);
+        let mut asked = Duration::ZERO;
         for (at, fact) in journal {
             busy.follow(fact);
+            let gone_before = gone;
             match fact {
-                Due(tag, by) if *tag == root => due = due.min(*by.max(at)),
+                Due(tag, by) if *tag == root => (due, asked) = (due.min(*by.max(at)), *at),
                 _ if fact.says_gone(root) => gone = true,
                 RunBegan(tag) | RunDropped(tag) | HookBegan(tag) | HookDropped(tag)
                 | SubtaskDropped(tag)
                     if family.iter().any(|member| member.tag == *tag) =>
                 {
                     ensure!(
-                        *at <= due,
+                        *at <= due.saturating_add(grace),
                         "{fact:?} at {at:?}, but {root} was due to be gone at {due:?}"
                     );
                 }
                 _ => {}
             }
             ensure!(
+                gone_before
+                    || !matches!(fact, DetachReturned(tag, _) if *tag == root)
+                    || *at <= due.saturating_add(grace).max(asked),
+                "the detach of {root} returned at {at:?}, but was due at {due:?}"
+            );
+            ensure!(
                 !(gone && busy.with(unit)),
                 "at {at:?}, {root} was alive after its stop returned"
             );
         }
         ensure!(!busy.with(unit), "{root} never ended");
-        for member in family.iter().filter(|member| !find!(member, Nests(..))) {
+        // An abandoned unit keeps its closure until its thread has ended.
+        let can_be_dropped = !family.iter().any(|member| find!(member, Holds(_)));
+        for member in family
+            .iter()
+            .filter(|member| can_be_dropped && !find!(member, Nests(..)))
+        {
             let released = journal
                 .iter()
                 .take_while(|entry| !entry.1.says_gone(root))

@@ -15,13 +15,18 @@ pub(crate) enum Fact {
     RunCancelled(Tag),
     RunDropped(Tag),
     SubtaskSpawned(Tag),
+    /// It came to its end, and was not cut off.
+    SubtaskFinished(Tag),
     SubtaskDropped(Tag),
+    ThreadBegan(Tag),
+    ThreadEnded(Tag),
     HookBegan(Tag),
     HookDropped(Tag),
     /// The unit's closure was dropped.
     Released(Tag),
     RestartAsked(Tag),
     SeenFailed(Tag),
+    SeenReady(Tag),
     /// To `on_failure`.
     Delivered(Tag),
     /// From `failures()`.

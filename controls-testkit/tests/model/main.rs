@@ -3,6 +3,9 @@
 //! `CONTROLS_MODEL_CASES=n` tries `n` sequences in each test, and `CONTROLS_MODEL_SEED=s` begins at
 //! seed `s`. A failure prints its seed and the shortest sequence found that still fails.
 //!
+//! With `--cfg controls_tiny_batches` the library does its work two units at a time, and the same
+//! predictions must hold.
+//!
 //! To cover a new call, add it to `case::Call`, draw it in `generate`, make it in `real`, and
 //! predict it in `model`. The compiler points out the last two.
 
@@ -10,6 +13,7 @@ mod case;
 mod generate;
 mod invariants;
 mod journal;
+mod links;
 mod model;
 mod real;
 mod search;

@@ -3,6 +3,7 @@
 mod coverage;
 mod environment;
 mod fleets;
+mod hidden;
 mod planted;
 mod replays;
 

@@ -111,7 +111,7 @@ fn sim_conforms_under_many_seeds() {
     for seed in 0..20 {
         let sim = Sim::new(seed);
         assert_eq!(sim.block_on(conformance::run(&sim.runtime())), Ok(()));
-        assert_eq!(sim.live_tasks(), 0);
+        sim.assert_nothing_left();
     }
 }
 

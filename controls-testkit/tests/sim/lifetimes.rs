@@ -37,9 +37,11 @@ fn dropping_the_sim_drops_every_task_and_every_later_one() {
 }
 
 #[test]
-fn ready_tasks_settle_after_the_main_future() {
+fn block_on_returns_at_the_step_at_which_its_future_ends() {
     let sim = Sim::new(0);
     sim.block_on(async { (0..5_000).for_each(|_| sim.runtime().spawn(async {})) });
+    assert_eq!(sim.live_tasks(), 5_000);
+    sim.run_until_idle();
     assert_eq!(sim.live_tasks(), 0);
 }
 

@@ -7,4 +7,5 @@ mod grpc;
 mod page;
 mod patience;
 mod port;
+mod selection;
 mod support;

@@ -3,8 +3,8 @@
 use super::Child;
 use super::units::Spec;
 use crate::driver::node::Payload;
+use crate::driver::runtime::Runtime;
 use crate::machines::Candidate;
-use crate::support::catch::discard;
 
 impl Child {
     #[inline]
@@ -14,10 +14,12 @@ impl Child {
 
     /// Makes the settings final. This may run users' code, so it comes before the lock.
     #[inline]
-    pub(super) fn seal(&mut self) {
+    pub(super) fn seal(&mut self, runtime: &Runtime) {
         self.spec.arm_health_threshold();
         // These may hold what the closure captured, which must go when the child does.
-        self.spec.probes.take().into_iter().for_each(discard);
+        if let Some(probes) = self.spec.probes.take() {
+            runtime.discard(probes);
+        }
     }
 
     /// Hands a sealed child to the machine.

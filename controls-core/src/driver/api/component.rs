@@ -79,6 +79,12 @@ pub trait Component: Send + Sync + 'static {
     fn is_single_use(&self) -> bool {
         false
     }
+
+    /// Whether [`stop`](Self::stop) is called even if there has been no run, because the component
+    /// may be at work already when its owner gets it. [`Context::attempt`] is then 0.
+    fn stops_if_never_run(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -109,5 +115,9 @@ impl<C: Component + ?Sized> Component for Arc<C> {
 
     fn is_single_use(&self) -> bool {
         C::is_single_use(self)
+    }
+
+    fn stops_if_never_run(&self) -> bool {
+        C::stops_if_never_run(self)
     }
 }

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use super::owner::owner_api;
 use super::units::Spec;
 use super::{Component, HealthCheck, Service};
-use crate::driver::log;
 use crate::driver::node::{Callback, Handle, Machine, Payload};
 use crate::driver::runtime::{Runtime, Task};
 use crate::driver::unit::Context;
@@ -225,8 +224,8 @@ impl Controller {
         self.node.shut_down(Cause::Signal(number));
     }
 
-    /// From now on, begins the shutdown when a service has failed for good before all were ready, or
-    /// when every service has ended.
+    /// From now on, begins the shutdown when a service has ended for good before all were ready, or
+    /// when every service but the cleanups has ended.
     pub fn stop_when_pointless(&self) {
         self.node
             .update(|locked, _| locked.machine.controller().stop_when_pointless());
@@ -240,7 +239,7 @@ impl Controller {
     /// Begins the shutdown when `trigger` resolves, and returns at once. If something else begins it
     /// first, `trigger` is dropped.
     pub fn stop_when(&self, trigger: impl Future + Send + 'static) {
-        let monitor = self.monitor();
+        let (monitor, runtime) = (self.monitor(), self.runtime().clone());
         let watch = async move {
             let fire = async {
                 trigger.await;
@@ -251,7 +250,7 @@ impl Controller {
         self.runtime()
             .spawn_task(Task::new("a stop_when trigger", async move {
                 if let Err(panic) = catch_future(watch).await {
-                    log::stray_panic("a stop_when trigger", &panic);
+                    runtime.log_panic("a stop_when trigger panicked", panic);
                 }
             }));
     }
@@ -281,7 +280,8 @@ impl Controller {
     }
 }
 
-/// The run starts the controller and stops it at its cancel. An unclean [`Outcome`] is the run's
+/// The run starts the controller, is ready when its services are, and stops it at its cancel or when
+/// waiting is [pointless](Controller::stop_when_pointless). An unclean [`Outcome`] is the run's
 /// error, and a service's panic is the run's panic. Its probes leave out on-demand checks.
 #[async_trait]
 impl Component for Controller {
@@ -298,6 +298,10 @@ impl Component for Controller {
         }
     }
 
+    async fn stop(&self, cx: Context) -> RunResult {
+        self.node.stop_if_never_run(&cx).await
+    }
+
     fn status(&self) -> RunResult {
         self.node.probe(Question::Status)
     }
@@ -311,6 +315,10 @@ impl Component for Controller {
     }
 
     fn is_single_use(&self) -> bool {
+        true
+    }
+
+    fn stops_if_never_run(&self) -> bool {
         true
     }
 }

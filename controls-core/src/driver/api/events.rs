@@ -10,7 +10,6 @@ use futures_core::Stream;
 use crate::driver::node::{Backlog, EventQueue, Listener, Node};
 use crate::driver::sync::{Mutex, poll_event};
 use crate::machines::reports::Event;
-use crate::support::catch::discard;
 
 /// The lifecycle events of an owner and of everything beneath it, from the moment of subscribing.
 ///
@@ -91,7 +90,7 @@ impl Drop for Events {
             ..Backlog::default()
         };
         let unread = std::mem::replace(&mut *self.queue.backlog.lock(), closed);
-        discard(unread);
+        self.node.runtime.discard(unread);
     }
 }
 

@@ -36,9 +36,11 @@ pub struct Failures {
 
 impl Failures {
     pub(super) fn new(node: &Arc<Node>) -> Self {
-        node.lock()
+        let mut locked = node.lock();
+        locked
             .reports
             .get_or_insert_with(|| FailureQueue::bounded(CAPACITY));
+        locked.receivers += 1;
         Self {
             node: node.clone(),
             listener: None,
@@ -77,6 +79,12 @@ impl Stream for Failures {
 impl Clone for Failures {
     fn clone(&self) -> Self {
         Self::new(&self.node)
+    }
+}
+
+impl Drop for Failures {
+    fn drop(&mut self) {
+        self.node.lock().receivers -= 1;
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
 
-use super::wanted::WantedSet;
 use super::{Child, Detach, Supervisor};
 use crate::driver::BoxFuture;
+use crate::driver::node::Payload;
 use crate::machines::reports::{ChildStatus, Reconciled};
-use crate::machines::{BATCH, Owner, Target};
+use crate::machines::{BATCH, Owner, Target, WantedSet};
 use crate::values::Error;
 
 impl Supervisor {
@@ -37,12 +37,18 @@ impl Supervisor {
     /// [`Error::DetachTimeout`] if the old child did not stop in time: the new one still runs, as
     /// soon as the old one is gone.
     pub fn replace(&self, mut child: Child, budget: Duration) -> Detach {
-        child.seal();
-        let begun = self.node.update(|locked, now| {
-            let machine = locked.machine.supervisor();
-            let old = child.offer(|child| machine.replace(child, now + budget, now));
-            old.map(|old| Detach::of(Ok(old), machine))
-        });
+        child.seal(self.runtime());
+        let begun = self.node.update_and_read(
+            |locked, now| {
+                child.offer(|child| {
+                    locked
+                        .machine
+                        .supervisor()
+                        .replace(child, now + budget, now)
+                })
+            },
+            |old, locked| old.map(|old| Detach::of(Ok(old), locked.machine.supervisor())),
+        );
         begun.unwrap_or_else(|refused| Detach::refused(refused.error))
     }
 
@@ -52,8 +58,9 @@ impl Supervisor {
     /// All stops run side by side within `budget`, and the future resolves when they are over. This
     /// takes effect when it is called, so the last call wins. Dropping the future undoes nothing.
     ///
-    /// Past 10,000 children the work goes on in the background, in short steps. A later attach,
-    /// replace or detach by name that is accepted still wins over it.
+    /// Past 10,000 children the work goes on in the background, in short steps. A later call
+    /// about one child acts as if the set were in place, and a later reconcile
+    /// [supersedes](Reconciled::superseded) what is left of it.
     ///
     /// ```
     /// use controls_core::{BoxError, Child, Supervisor};
@@ -81,9 +88,29 @@ impl Supervisor {
         wanted: impl IntoIterator<Item = Child>,
         budget: Duration,
     ) -> Reconcile {
-        let set = WantedSet::new(wanted.into_iter());
-        let ticket = self.node.reconcile(Box::new(set), budget);
+        let ticket =
+            (self.collect_set(wanted.into_iter())).and_then(|set| self.node.reconcile(set, budget));
         Reconcile(Box::pin(async { ticket?.answer().await }))
+    }
+
+    fn collect_set(
+        &self,
+        wanted: impl Iterator<Item = Child>,
+    ) -> Result<WantedSet<Payload>, Error> {
+        let (runtime, mut set) = (
+            self.runtime(),
+            WantedSet::with_capacity(wanted.size_hint().0),
+        );
+        for mut child in wanted {
+            child.seal(runtime);
+            if let Err(refused) = child.offer(|child| set.push(child)) {
+                set.into_payloads()
+                    .chain([refused.payload])
+                    .for_each(|payload| runtime.discard(payload));
+                return Err(refused.error);
+            }
+        }
+        Ok(set)
     }
 
     /// Ends a child's backoff, and says whether it was in one. `child` is a name or an id.

@@ -13,7 +13,6 @@ mod owner;
 mod service;
 mod supervisor;
 mod units;
-mod wanted;
 
 pub use check::HealthCheck;
 pub use component::Component;

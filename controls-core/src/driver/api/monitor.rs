@@ -6,7 +6,7 @@ use crate::driver::node::{Listener, Machine, Node};
 use crate::driver::runtime::Runtime;
 use crate::machines::health::Question;
 use crate::machines::reports::{Event, HealthReport, Tree};
-use crate::values::{Error, Path, State};
+use crate::values::{Error, Name, Path, State};
 
 /// A read-only view of a controller or a supervisor, which does not keep it running.
 ///
@@ -51,6 +51,28 @@ impl Monitor {
     /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
         self.0.health_report(Question::Readiness).await
+    }
+
+    /// Answers any question. [`Question::Startup`] passes once every service is ready and the checks
+    /// that count for liveness pass, and from then on always.
+    ///
+    /// It is cancel safe.
+    pub async fn report(&self, question: Question) -> HealthReport {
+        self.0.health_report(question).await
+    }
+
+    /// Like [`report`](Self::report), with only the entries that `include` accepts. No probe or check
+    /// of the others runs. `include` is called once for each entry, in order.
+    ///
+    /// It is cancel safe.
+    pub async fn report_on(
+        &self,
+        question: Question,
+        include: impl FnMut(&Name) -> bool,
+    ) -> HealthReport {
+        self.0
+            .report_on(question, self.0.select(question, include))
+            .await
     }
 
     /// Waits until every service has been ready at one time, or until a supervisor has started.
@@ -102,7 +124,7 @@ impl Monitor {
         for (_, branch) in self.0.branches() {
             branches.push(branch);
             if branches.len() % 1024 == 0 {
-                futures_lite::future::yield_now().await;
+                self.runtime().yield_now().await;
             }
         }
         Tree { branches }

@@ -20,7 +20,7 @@ impl Service {
 
     /// A service for which `Ok` means "started": a migration, or a server left in the background.
     ///
-    /// It is ready from then on, and its context lasts until it is stopped.
+    /// An error that `valid_error` accepts means the same. It is ready from then on, and its context lasts until it is stopped.
     ///
     /// ```
     /// use controls_core::{Controller, Error, Service};
@@ -44,6 +44,7 @@ impl Service {
     }
 
     /// A service that only has work to do at its turn in the shutdown, such as closing a pool.
+    /// It gets that turn even if the controller never started.
     ///
     /// ```
     /// # struct Pool;
@@ -61,7 +62,8 @@ impl Service {
         let mut service = Self::setup(name, |_| std::future::ready(Ok(())))
             .on_stop(move |cx| cleanup.take().expect("owners refuse to restart it")(cx));
         service.spec.rules.once = true;
-        service.spec.work.as_mut().life().owe_hook();
+        service.spec.rules.is_cleanup = true;
+        service.spec.stop_even_if_never_run(usize::MAX);
         service
     }
 
@@ -79,9 +81,12 @@ impl Service {
     }
 
     /// Once ready, the service must call [`Context::heartbeat`] at least this often. Otherwise it is
-    /// an error in every report, liveness included.
+    /// an error in every report, liveness included, and counts towards a `health_threshold`.
+    ///
+    /// Once the service has been ready, each later run is watched from its start.
     pub fn heartbeat_timeout(mut self, limit: Duration) -> Self {
-        self.spec.probes().heartbeat_timeout = Some(limit);
+        self.spec.probes().has_heartbeat = true;
+        self.spec.rules.heartbeat_timeout = Some(limit);
         self
     }
 

@@ -9,7 +9,7 @@ use super::{Child, Component, Detach, Failures, HealthCheck};
 use crate::driver::node::{Callback, Handle, Machine};
 use crate::driver::runtime::Runtime;
 use crate::driver::unit::Context;
-use crate::machines::health::judge_children;
+use crate::machines::health::judge_tree;
 use crate::machines::reports::{ChildStatus, Failure, Health, StopReport};
 use crate::machines::{FailureQueue, Owner, SupervisorMachine, SupervisorSettings, Target};
 use crate::policy::Budget;
@@ -114,7 +114,7 @@ impl Supervisor {
     /// The child's name or policy is invalid, its name is in use, or a stop has begun. A child that
     /// has finished or failed keeps its name until it is detached.
     pub fn attach(&self, mut child: Child) -> Result<(), Error> {
-        child.seal();
+        child.seal(self.runtime());
         self.node
             .update(|locked, now| {
                 child.offer(|child| locked.machine.supervisor().attach(child, now))
@@ -142,14 +142,18 @@ impl Supervisor {
     /// # Errors
     ///
     /// There is no such child, or [`Error::DetachTimeout`] if it had to be aborted. A stop error is
-    /// only logged. While a large [`reconcile`](Self::reconcile) is being applied, an unknown name is
-    /// no error: it is kept out of that set.
+    /// only logged.
     pub fn detach(&self, child: impl Into<Target>, budget: Duration) -> Detach {
         let target = child.into();
-        self.node.update(|locked, now| {
-            let machine = locked.machine.supervisor();
-            Detach::of(machine.detach(&target, now + budget, now), machine)
-        })
+        self.node.update_and_read(
+            |locked, now| {
+                locked
+                    .machine
+                    .supervisor()
+                    .detach(&target, now + budget, now)
+            },
+            |stopping, locked| Detach::of(stopping.map(Some), locked.machine.supervisor()),
+        )
     }
 
     /// Stops all children at once, for good, and aborts those that take longer than `budget`.
@@ -179,7 +183,15 @@ impl Supervisor {
     /// The status of the child with this name.
     pub fn child(&self, name: impl AsRef<str>) -> Option<ChildStatus> {
         let name = name.as_ref();
-        self.node.lock().machine.roster().status(name)
+        let mut locked = self.node.lock();
+        if !locked.machine.supervisor().is_reconciling() {
+            return locked.machine.roster().status(name);
+        }
+        drop(locked);
+        self.node.update_and_read(
+            |locked, now| locked.machine.supervisor().catch_up(name, now),
+            |(), locked| locked.machine.roster().status(name),
+        )
     }
 
     /// A snapshot of all children, in attach order.
@@ -201,24 +213,22 @@ impl Supervisor {
     }
 
     /// A readiness check for a controller. It is degraded, which passes every gate, while any child
-    /// has failed for good or is in a backoff after two failures in a row.
+    /// at any depth is [in trouble](ChildStatus::in_trouble). A supervisor that runs as a service
+    /// needs none, since that service's entry says the same.
     ///
     /// It costs the same for any number of children, and does not keep the supervisor running.
     ///
     /// ```
-    /// use controls_core::{Controller, Error, Service, Supervisor};
+    /// use controls_core::{Controller, Error, Supervisor};
     ///
-    /// fn nest(app: &Controller, workers: Supervisor) -> Result<(), Error> {
-    ///     app.register_check(workers.health_check("worker-health"))?;
-    ///     app.register(Service::of("workers", workers))
+    /// fn watch(app: &Controller, workers: &Supervisor) -> Result<(), Error> {
+    ///     app.register_check(workers.health_check("workers"))
     /// }
     /// ```
     pub fn health_check(&self, name: impl Into<Name>) -> HealthCheck {
         let node = Arc::clone(&**self.node);
         HealthCheck::new(name, move || {
-            let locked = node.lock();
-            let roster = locked.machine.roster();
-            std::future::ready(judge_children(roster.counts(), roster.troubled()))
+            std::future::ready(judge_tree(node.lock().machine.roster()))
         })
     }
 
@@ -249,11 +259,19 @@ impl Component for Supervisor {
         self.node.run_beneath(&cx).await
     }
 
+    async fn stop(&self, cx: Context) -> RunResult {
+        self.node.stop_if_never_run(&cx).await
+    }
+
     fn status(&self) -> RunResult {
         Ok(Supervisor::readiness(self)?)
     }
 
     fn is_single_use(&self) -> bool {
+        true
+    }
+
+    fn stops_if_never_run(&self) -> bool {
         true
     }
 }

@@ -1,12 +1,12 @@
 //! Describing a unit before it is handed to its owner.
 
+use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Component;
-use crate::driver::log;
+use super::{Component, Controller, Supervisor};
 use crate::driver::node::ServiceProbes;
 use crate::driver::unit::{Context, Probe, Probing, Work, periodic_work, work};
 use crate::machines::Dependency;
@@ -34,19 +34,42 @@ impl Spec {
         self.probes.get_or_insert_default()
     }
 
-    /// Gives the task its probe, now that the settings are final.
+    /// The first `hooks` hooks then run whether or not the unit has.
+    pub(super) fn stop_even_if_never_run(&mut self, hooks: usize) {
+        self.rules.stops_if_never_run = true;
+        self.work.as_mut().life().owe_hooks(hooks);
+    }
+
+    /// Gives the task the probes that its health threshold asks, now that the settings are final.
     #[inline]
     pub(super) fn arm_health_threshold(&mut self) {
         let Some((_, interval)) = self.rules.health_threshold() else {
             return;
         };
-        match self.probes().status.clone() {
-            Some(probe) => {
-                self.work.as_mut().life().extras().probing =
-                    Some(Box::new(Probing::new(probe, interval)))
-            }
-            None => log::threshold_without_probe(&self.name),
+        let ServiceProbes {
+            status,
+            liveness,
+            readiness,
+            ..
+        } = self.probes().clone();
+        let mut probes: Vec<_> = status.into_iter().chain(liveness).collect();
+        if probes.is_empty() && self.rules.heartbeat_timeout.is_none() {
+            probes.extend(readiness);
         }
+        self.rules.has_probe = !probes.is_empty();
+        self.work.as_mut().life().extras().probing = Some(Box::new(Probing::new(probes, interval)));
+    }
+}
+
+fn mark_if_owner(component: &dyn Any) {
+    let supervisor = component
+        .downcast_ref()
+        .map(|owner: &Supervisor| &owner.node);
+    let controller = component
+        .downcast_ref()
+        .map(|owner: &Controller| &owner.node);
+    if let Some(node) = supervisor.or(controller) {
+        node.lock().is_component = true;
     }
 }
 
@@ -129,6 +152,8 @@ macro_rules! unit_builder {
             /// Jobs never overlap, and turns that were missed are skipped. A job's error goes to the
             /// restart policy if there is one. If not, it is logged and kept as the last error, and
             /// the next turn still comes. All jobs up to a restart are one run, with one context.
+            /// Jobs that keep failing or never return put the unit
+            /// [in trouble](crate::ChildStatus::in_trouble).
             ///
             /// An owner refuses a zero period. With [`Duration::MAX`] there is only the first job.
             ///
@@ -145,7 +170,7 @@ macro_rules! unit_builder {
                 F: FnMut(Context) -> Fut + Send + 'static,
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
-                let work = periodic_work(Role::$unit, period, job);
+                let work = periodic_work(Role::$unit, job);
                 let mut spec = Spec::new(Role::$unit, name.into(), work);
                 spec.rules.period = Some(period);
                 Self::from_spec(spec)
@@ -153,6 +178,7 @@ macro_rules! unit_builder {
 
             /// Runs a [`Component`], with its stop hook and its probes.
             pub fn of(name: impl Into<Name>, component: impl Component) -> Self {
+                mark_if_owner(&component);
                 Self::of_shared(name.into(), Arc::new(component))
             }
 
@@ -170,6 +196,9 @@ macro_rules! unit_builder {
                     unit = unit.notifies_ready();
                 }
                 unit.spec.rules.single_use = component.is_single_use();
+                if component.stops_if_never_run() {
+                    unit.spec.stop_even_if_never_run(1);
+                }
                 let probe = |ask: fn(&dyn Component) -> RunResult| {
                     let component = component.clone();
                     Some(Arc::new(move || ask(&*component)) as Probe)

@@ -6,8 +6,7 @@ use std::task::Waker;
 
 use super::audience::{self, EventQueue, Listeners};
 use super::{Callback, Locked, Node, Payload, delivery, drain, keeper, nesting};
-use crate::support::catch::discard;
-
+use crate::driver::log::{Entry, Notes};
 use crate::driver::runtime::Task;
 use crate::driver::unit::{Cell, Link, encode_reason};
 use crate::machines::reports::{Event, EventKind, Failure};
@@ -21,6 +20,8 @@ pub(super) struct Actions {
     pub(super) changed: bool,
     first: Option<Action>,
     rest: Vec<Action>,
+    /// What comes after all the others, so that a slow subscriber delays none of them.
+    last: Vec<Action>,
 }
 
 impl Actions {
@@ -39,6 +40,10 @@ impl Actions {
         }
     }
 
+    pub(super) fn log(&mut self, entry: Option<Entry>) {
+        self.last.extend(entry.map(Action::Log));
+    }
+
     #[inline]
     fn wake(&mut self, cell: &Arc<Cell>, (task, has_others): (Option<Waker>, bool)) {
         self.push_some(task.map(Action::Wake));
@@ -54,12 +59,16 @@ pub(super) enum Action {
     Discard(Leftover),
     /// Like `Discard`, but the owner is not done until it has happened.
     Dismiss(Leftover),
+    DismissEach(Vec<Payload>),
     Publish(Box<Event>, Listeners),
+    Log(Entry),
+    FlushLog,
     WakeSubscriber(Arc<EventQueue>),
     StartKeeper,
     Deliver(Callback),
     Drain(Vec<Arc<Node>>),
     Progress(Arc<Cell>),
+    UpdateTroubleBeneath(Arc<Cell>),
     Unlink(Arc<Link>, Option<BoxError>),
 }
 
@@ -78,14 +87,24 @@ impl Node {
         while let Some(effect) = locked.machine.poll_effect(now) {
             self.translate(effect, locked, now, actions);
         }
-        if locked.machine.roster().is_draining() {
-            self.publish_drain(locked, actions);
-            self.publish_end(locked, actions);
+        let has_trouble = locked.machine.has_trouble();
+        if has_trouble != self.has_trouble() {
+            self.has_trouble.store(has_trouble, Ordering::Release);
+            let unit_above = locked
+                .parent
+                .as_ref()
+                .map(|parent| parent.link.cell().clone());
+            actions.push_some(unit_above.map(Action::UpdateTroubleBeneath));
         }
         let milestones = locked.machine.milestones();
         if locked.announced != milestones {
+            self.log_milestones(locked.announced, locked, actions);
             locked.announced = milestones;
             actions.changed = true;
+        }
+        if locked.machine.roster().is_draining() {
+            self.publish_drain(locked, actions);
+            self.publish_end(locked, actions);
         }
         locked
             .keeper
@@ -140,6 +159,11 @@ impl Node {
                 }
                 actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
+            Effect::Unused(payloads) if payloads.is_empty() => {}
+            Effect::Unused(payloads) => {
+                locked.dismissing += 1;
+                actions.push(Action::DismissEach(payloads));
+            }
             Effect::Abandoned(id) => {
                 if let Some(cell) = roster
                     .payload_mut(id)
@@ -149,13 +173,55 @@ impl Node {
                 }
                 actions.push_some(locked.progress_for_parent(now).map(Action::Progress));
             }
-            Effect::Failed(failure) => locked.queue_failure(*failure, now, actions),
+            Effect::Failed(failure) => self.queue_failure(*failure, locked, now, actions),
             Effect::Reconciled(reply) => {
                 let (pass, answer) = *reply;
                 locked.reconciles.answer(pass, answer, actions);
             }
-            Effect::Event(event) => locked.audience.emit(event, actions),
+            Effect::Event(event) => self.emit(event, locked, actions),
             Effect::Discard(leftover) => actions.push(Action::Discard(leftover)),
+        }
+    }
+
+    fn emit(&self, mut event: Box<Event>, locked: &mut Locked, actions: &mut Actions) {
+        event.owner = self.path();
+        self.log_event(&event, locked, actions);
+        locked.audience.emit(event, actions);
+    }
+
+    fn queue_failure(
+        &self,
+        failure: Failure,
+        locked: &mut Locked,
+        now: Instant,
+        actions: &mut Actions,
+    ) {
+        if let Some(delivery) = &mut locked.delivery {
+            actions.push_some(delivery.push(failure.clone()).map(Action::Deliver));
+        }
+        let is_queued =
+            (locked.reports.as_mut()).map(|reports| reports.push(failure.clone()).is_ok());
+        actions.changed |= is_queued == Some(true);
+
+        let is_heard = locked.delivery.is_some() || is_queued == Some(true) && locked.receivers > 0;
+        let Failure {
+            id, name, error, ..
+        } = failure;
+        let mut failed = Event::new(now, id, name.clone(), EventKind::Failed { error });
+        failed.owner = self.path();
+        actions.log(Entry::of(
+            &failed,
+            Notes {
+                is_heard,
+                ..Notes::default()
+            },
+        ));
+        if is_queued == Some(false) {
+            self.emit(
+                Event::new(now, id, name, EventKind::ReportDropped),
+                locked,
+                actions,
+            );
         }
     }
 
@@ -185,7 +251,12 @@ impl Node {
         }
         if locked.machine.has_ended() && !std::mem::replace(&mut locked.has_ended, true) {
             // The last events must be logged and observed before a waiter can end the process.
-            locked.dismiss((), actions);
+            self.log_outcome(locked, actions);
+            actions
+                .last
+                .extend(locked.parent.is_none().then_some(Action::FlushLog));
+            locked.dismissing += 1;
+            actions.last.push(Action::Dismiss(Leftover::other(())));
         }
         if !locked.has_ended || locked.dismissing > 0 || locked.done {
             return;
@@ -219,6 +290,9 @@ impl Node {
                 .into_iter()
                 .for_each(|action| self.perform_one(action));
         }
+        for action in actions.last {
+            self.perform_one(action);
+        }
     }
 
     fn perform_one(self: &Arc<Self>, action: Action) {
@@ -226,17 +300,28 @@ impl Node {
             Action::Spawn(task) => self.runtime.spawn_task(task),
             Action::Wake(waker) => waker.wake(),
             Action::Notify(cell) => _ = cell.notify_others(),
-            Action::Discard(leftover) => discard(leftover),
+            Action::Discard(leftover) => self.runtime.discard(leftover),
             Action::Dismiss(work) => {
-                discard(work);
+                self.runtime.discard(work);
                 self.update(|locked, _| locked.dismissing -= 1);
             }
-            Action::Publish(event, listeners) => audience::publish(*event, listeners),
+            Action::DismissEach(payloads) => {
+                payloads
+                    .into_iter()
+                    .for_each(|payload| self.runtime.discard(payload));
+                self.update(|locked, _| locked.dismissing -= 1);
+            }
+            Action::Publish(event, listeners) => {
+                audience::publish(&self.runtime, *event, listeners)
+            }
+            Action::Log(entry) => entry.log(&self.runtime),
+            Action::FlushLog => self.runtime.flush_log(),
             Action::WakeSubscriber(queue) => drop(queue.changed.notify(usize::MAX)),
 
             Action::StartKeeper => keeper::spawn(self),
             Action::Deliver(callback) => delivery::spawn(self, callback),
             Action::Drain(nested) => drain::drain(self, nested),
+            Action::UpdateTroubleBeneath(cell) => cell.update_trouble_beneath(),
             Action::Progress(cell) => nesting::pass_progress_up(cell),
             Action::Unlink(link, error) => error
                 .into_iter()
@@ -249,24 +334,5 @@ impl Locked {
     fn dismiss(&mut self, value: impl Send + 'static, actions: &mut Actions) {
         self.dismissing += 1;
         actions.push(Action::Dismiss(Leftover::other(value)));
-    }
-
-    fn queue_failure(&mut self, failure: Failure, now: Instant, actions: &mut Actions) {
-        if let Some(delivery) = &mut self.delivery {
-            actions.push_some(delivery.push(failure.clone()).map(Action::Deliver));
-        }
-        match self
-            .reports
-            .as_mut()
-            .map(|reports| reports.push(failure.clone()))
-        {
-            Some(Ok(())) => actions.changed = true,
-            Some(Err(dropped)) => self.audience.emit(
-                Event::new(now, dropped.id, dropped.name, EventKind::ReportDropped),
-                actions,
-            ),
-            None => {}
-        }
-        actions.push(Action::Discard(Leftover::other(failure)));
     }
 }

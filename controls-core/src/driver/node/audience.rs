@@ -1,17 +1,16 @@
 //! Who hears an owner's events: its own subscribers and observers, and those of its ancestors.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
-use super::Node;
 use super::actions::{Action, Actions};
-use crate::driver::log;
-use crate::driver::runtime::Observer;
+use super::{Locked, Node};
+use crate::driver::runtime::{Observer, Runtime};
 use crate::driver::sync::Mutex;
 use crate::machines::Leftover;
 use crate::machines::reports::Event;
 use crate::support::catch::catch;
-use crate::values::Path;
+use crate::values::{Name, OwnerKind, Path};
 
 #[derive(Clone)]
 pub(in crate::driver) enum Listener {
@@ -53,7 +52,6 @@ pub(super) type Listeners = Option<Arc<[Listener]>>;
 
 #[derive(Clone, Default)]
 pub(super) struct Audience {
-    pub(super) path: Path,
     listeners: Listeners,
 }
 
@@ -82,8 +80,7 @@ impl Audience {
         self.listeners = (!all.is_empty()).then_some(all);
     }
 
-    pub(super) fn emit(&mut self, mut event: Box<Event>, actions: &mut Actions) {
-        event.owner = self.path.clone();
+    pub(super) fn emit(&mut self, event: Box<Event>, actions: &mut Actions) {
         let mut any_closed = false;
         for listener in self.listeners() {
             let Listener::Queue(queue) = listener else {
@@ -123,40 +120,55 @@ impl Audience {
     }
 }
 
-pub(super) fn publish(event: Event, listeners: Listeners) {
-    // Logging calls the `Display` of a user's error.
-    let _ = catch(|| log::event(&event));
+pub(super) fn publish(runtime: &Runtime, event: Event, listeners: Listeners) {
     for listener in listeners.as_deref().unwrap_or_default() {
         if let Listener::Observer(observer) = listener {
             catch(|| observer(&event))
-                .unwrap_or_else(|panic| log::stray_panic("an observer", &panic));
+                .unwrap_or_else(|panic| runtime.log_panic("an observer panicked", panic));
         }
     }
-    crate::support::catch::discard((event, listeners));
+    runtime.discard((event, listeners));
+}
+
+/// Where an owner is in the tree.
+pub(in crate::driver) struct Place {
+    pub(super) path: Path,
+    pub(super) is_in_fleet: bool,
+}
+
+impl Locked {
+    /// The place of an owner that runs as the unit `name` of this one, which is at `path`.
+    pub(super) fn place_beneath(&self, path: &Path, name: &Name) -> Place {
+        Place {
+            path: path.join(name),
+            is_in_fleet: self.is_in_fleet || self.machine.kind() == OwnerKind::Supervisor,
+        }
+    }
 }
 
 impl Node {
-    /// Adds listeners to this owner and to all beneath it, which is at `path` if that is given.
+    /// Adds listeners to this owner and to all beneath it, and moves them to `place` if that is given.
     pub(in crate::driver) fn add_listeners(
         self: &Arc<Self>,
         listeners: &[Listener],
-        path: Option<Path>,
+        place: Option<Place>,
     ) {
-        let mut remaining = vec![(self.clone(), path)];
-        while let Some((node, path)) = remaining.pop() {
+        let mut remaining = vec![(self.clone(), place)];
+        while let Some((node, place)) = remaining.pop() {
             let mut locked = node.lock();
             if !locked.done {
                 locked.audience.admit(listeners);
             }
-            remaining.extend(locked.nested.iter().map(|(_, nested)| {
-                (
-                    nested.node.clone(),
-                    path.as_ref().map(|path| path.join(&nested.name)),
-                )
-            }));
-            if let Some(path) = path {
-                locked.audience.path = path;
+            if let Some(place) = &place {
+                locked.is_in_fleet = place.is_in_fleet;
+                *node.path.write().unwrap_or_else(PoisonError::into_inner) = place.path.clone();
             }
+            remaining.extend(locked.nested.iter().map(|(_, nested)| {
+                let beneath = place
+                    .as_ref()
+                    .map(|place| locked.place_beneath(&place.path, &nested.name));
+                (nested.node.clone(), beneath)
+            }));
         }
     }
 }

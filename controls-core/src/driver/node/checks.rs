@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 
+use super::health::Selection;
 use super::{Locked, Node};
 use crate::driver::BoxFuture;
 use crate::driver::runtime::Task;
 use crate::machines::health::{CheckMachine, Question, Ticket};
 use crate::machines::reports::CheckResult;
-use crate::support::catch::{catch_future, discard};
+use crate::support::catch::catch_future;
 use crate::values::Instant;
 
 pub(in crate::driver) type CheckFn = Box<dyn FnMut() -> BoxFuture<CheckResult> + Send>;
@@ -63,8 +64,12 @@ impl Node {
 
     /// Runs the on-demand checks that `question` needs, side by side, or joins the runs under way.
     /// Returns a ticket for each, once all have ended or timed out.
-    pub(super) async fn run_checks(self: &Arc<Self>, question: Question) -> Vec<Option<Ticket>> {
-        let tickets = self.begin_checks(question);
+    pub(super) async fn run_checks(
+        self: &Arc<Self>,
+        question: Question,
+        selection: &Selection,
+    ) -> Vec<Option<Ticket>> {
+        let tickets = self.begin_checks(question, selection);
         for (index, ticket) in tickets
             .iter()
             .enumerate()
@@ -73,16 +78,20 @@ impl Node {
             // A check that blocks its thread cannot time itself out.
             let finished =
                 self.wait_for(|locked| locked.check(index).has_finished(ticket).then_some(()));
-            or(finished, self.runtime.sleep_until(ticket.deadline)).await;
+            or(finished, self.runtime.deadline(ticket.deadline)).await;
         }
         tickets
     }
 
-    fn begin_checks(self: &Arc<Self>, question: Question) -> Vec<Option<Ticket>> {
+    fn begin_checks(
+        self: &Arc<Self>,
+        question: Question,
+        selection: &Selection,
+    ) -> Vec<Option<Ticket>> {
         let now = self.runtime.now();
         let mut runners = Vec::new();
         let mut locked = self.lock();
-        let checks = if self.is_draining() {
+        let checks = if self.is_draining() || locked.machine.has_passed(question) {
             0
         } else {
             locked.machine.checks().len()
@@ -90,7 +99,10 @@ impl Node {
         let tickets = (0..checks)
             .map(|index| {
                 let settings = locked.check(index).settings();
-                (settings.every.is_none() && question.includes(settings.kind)).then(|| {
+                (settings.every.is_none()
+                    && question.includes(settings.kind)
+                    && selection.has_check(index))
+                .then(|| {
                     let ticket = locked.check(index).join(now);
                     runners.extend(
                         self.borrow_check(&mut locked, index)
@@ -160,7 +172,7 @@ impl Drop for Runner {
                 probes.checks[self.index] = self.check.take();
             }
         });
-        discard(self.check.take());
+        self.node.runtime.discard(self.check.take());
         self.node.changed.notify(usize::MAX);
     }
 }

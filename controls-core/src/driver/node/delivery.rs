@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use super::{Locked, Node};
-use crate::driver::runtime::Task;
-use crate::driver::{BoxFuture, log};
+use crate::driver::BoxFuture;
+use crate::driver::runtime::{Pace, Task};
 use crate::machines::FailureQueue;
 use crate::machines::reports::Failure;
-use crate::support::catch::{catch_future, discard};
+use crate::support::catch::catch_future;
 
 /// It gets the node so that it can make a handle without keeping one.
 pub(in crate::driver) type Callback = Box<dyn FnMut(&Arc<Node>, Failure) -> BoxFuture<()> + Send>;
@@ -83,16 +83,17 @@ impl Locked {
 
 impl Courier {
     async fn deliver(mut self) {
-        for turn in (0..16).cycle() {
+        let mut pace = Pace::default();
+        loop {
             let (Some(failure), Some(callback)) = (self.next(), &mut self.callback) else {
                 return;
             };
             if let Err(panic) = catch_future(async { callback(&self.node, failure).await }).await {
-                log::stray_panic("an on_failure callback", &panic);
+                self.node
+                    .runtime
+                    .log_panic("an on_failure callback panicked", panic);
             }
-            if turn == 15 {
-                self.node.runtime.sleep(std::time::Duration::ZERO).await;
-            }
+            pace.step(&self.node.runtime).await;
         }
     }
 
@@ -121,7 +122,7 @@ impl Drop for Courier {
             Some(delivery) if !done => delivery.idle_callback = Some(callback),
             _ => {
                 drop(locked);
-                discard(callback);
+                self.node.runtime.discard(callback);
             }
         }
     }

@@ -4,7 +4,6 @@ use std::task::Poll;
 
 use super::{Machine, Node};
 use crate::machines::{BATCH, SupervisorMachine, SupervisorSettings};
-use crate::support::catch::discard;
 
 /// This many take about a millisecond.
 const FREED_IN_PLACE: usize = 16 * BATCH;
@@ -17,12 +16,15 @@ impl Drop for Node {
         }
         let empty = SupervisorMachine::new(0, &SupervisorSettings::default());
         let mut machine = std::mem::replace(machine, Machine::Supervisor(empty));
+        let runtime = self.runtime.clone();
         self.runtime.spawn_chore("an owner's records", move || {
             let records = machine.roster_mut().take_records();
             if records.is_empty() {
                 return Poll::Ready(());
             }
-            records.into_iter().for_each(discard);
+            records
+                .into_iter()
+                .for_each(|record| runtime.discard(record));
             Poll::Pending
         });
     }

@@ -5,12 +5,16 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{self, Poll, Waker, ready};
+use std::task::{self, Poll, Waker};
 
 use super::Node;
 use super::actions::{Action, Actions};
 use crate::driver::runtime::{Alarm, Task, yield_now};
 use crate::values::Instant;
+
+/// How often the task goes through the executor's queue before it abandons anything. A unit that is
+/// merely waiting for a busy executor gets its turn in that time, however long that is.
+const ROUNDS_BEFORE_ABANDONING: u8 = 4;
 
 #[derive(Default)]
 pub(super) struct Keeper {
@@ -40,6 +44,8 @@ pub(super) fn spawn(node: &Arc<Node>) {
     let keeping = Keeping {
         node: node.clone(),
         alarm: Alarm::default(),
+        guard: None,
+        rounds: 0,
         has_left: false,
     };
     node.runtime
@@ -49,6 +55,9 @@ pub(super) fn spawn(node: &Arc<Node>) {
 struct Keeping {
     node: Arc<Node>,
     alarm: Alarm,
+    /// Keeps the timers firing, with the time from which it does.
+    guard: Option<(Instant, Option<Box<dyn Send>>)>,
+    rounds: u8,
     has_left: bool,
 }
 
@@ -88,7 +97,35 @@ impl Future for Keeping {
         let Some(due) = this.check_in(Some(cx.waker().clone())) else {
             return Poll::Ready(());
         };
-        ready!(this.alarm.poll_until(this.node.runtime.clock(), due, cx));
+        let clock = this.node.runtime.clock();
+        let locked = this.node.lock();
+        let roster = locked.machine.roster();
+        // During a stop the units' own timers matter too, or one stuck unit would cost all their budgets.
+        let guard_from = if roster.is_stopping() {
+            Instant::ORIGIN
+        } else {
+            due
+        };
+        let next_abandonment = roster.next_abandonment();
+        drop(locked);
+
+        if this.alarm.poll_until(clock, due, cx).is_pending() {
+            if this
+                .guard
+                .as_ref()
+                .is_none_or(|(from, _)| *from != guard_from)
+            {
+                this.guard = Some((guard_from, clock.guard_timers(guard_from)));
+            }
+            this.rounds = 0;
+            return Poll::Pending;
+        }
+        if next_abandonment > clock.now() {
+            this.rounds = 0;
+        } else if this.rounds < ROUNDS_BEFORE_ABANDONING {
+            this.rounds += 1;
+            return yield_now(cx);
+        }
         this.tick(due);
         yield_now(cx)
     }
@@ -98,6 +135,7 @@ impl Drop for Keeping {
     /// With nobody left to wait for them, all deadlines have expired, and so every stop ends.
     fn drop(&mut self) {
         while !self.has_left {
+            self.node.lock().machine.roster_mut().forget_alarms();
             if let Some(due) = self.check_in(None) {
                 self.tick(due);
             }

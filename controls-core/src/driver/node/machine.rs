@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::driver::unit::{Cell, Work};
-use crate::machines::health::CheckMachine;
+use crate::machines::health::{CheckMachine, Question};
 use crate::machines::reports::Cause;
 use crate::machines::{ControllerMachine, Effect, Owner, Roster, SupervisorMachine};
 use crate::policy::Budget;
@@ -96,6 +96,16 @@ impl Machine {
         either!(self, machine => machine.tick(now));
     }
 
+    #[inline]
+    pub(super) fn has_trouble(&self) -> bool {
+        match self {
+            Self::Supervisor(machine) => {
+                machine.roster().troubled() + machine.roster().troubled_beneath() > 0
+            }
+            Self::Controller(machine) => machine.has_trouble(),
+        }
+    }
+
     pub(super) fn kind(&self) -> OwnerKind {
         match self {
             Self::Supervisor(_) => OwnerKind::Supervisor,
@@ -117,6 +127,21 @@ impl Machine {
             (_, State::New) => None,
             (_, State::Running) => Some(Ok(())),
             (_, State::Stopping | State::Stopped) => Some(Err(Error::Stopped)),
+        }
+    }
+
+    /// Whether `question` is settled for good, so that no probe or check need run for it.
+    pub(super) fn has_passed(&self, question: Question) -> bool {
+        question == Question::Startup
+            && match self {
+                Self::Controller(machine) => machine.has_passed_startup(),
+                Self::Supervisor(machine) => machine.state() != State::New,
+            }
+    }
+
+    pub(super) fn pass_startup(&mut self) {
+        if let Self::Controller(machine) = self {
+            machine.pass_startup();
         }
     }
 

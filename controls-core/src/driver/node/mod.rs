@@ -9,6 +9,7 @@ mod freeing;
 mod handle;
 mod health;
 mod keeper;
+mod logging;
 mod machine;
 mod nesting;
 mod reconciles;
@@ -17,7 +18,7 @@ mod survey;
 use std::future::poll_fn;
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::task::{self, Poll};
 
 use actions::Actions;
@@ -32,7 +33,6 @@ pub(super) use health::{Probes, ServiceProbes};
 use keeper::Keeper;
 pub(super) use machine::{Machine, Payload};
 use nesting::{Nested, Parent};
-pub(super) use reconciles::Feed;
 use reconciles::Reconciles;
 
 use slab::Slab;
@@ -42,14 +42,18 @@ use super::runtime::Runtime;
 use super::sync::{AtomicBool, AtomicU8, Mutex, MutexGuard, poll_event};
 use super::unit::decode_reason;
 use crate::machines::{FailureQueue, Roster, Verbosity};
-use crate::values::{Error, Instant, State, StopReason};
+use crate::values::{Error, Instant, Path, State, StopReason};
 
 pub(super) struct Node {
     pub(super) runtime: Runtime,
     handle: Weak<Handle>,
+    /// Where it is in the tree. It has a lock of its own, since each run reads it for its span.
+    path: RwLock<Path>,
     /// These two mirror the roster, for contexts to read with no lock.
     draining: AtomicBool,
     mass_cancel: AtomicU8,
+    /// Mirrors the machine, for the parent to read under its own lock.
+    has_trouble: AtomicBool,
     drain_began: Event,
     /// The state has changed, the startup is over, a check or a reconcile has ended, or a failure has been queued.
     changed: Event,
@@ -64,6 +68,8 @@ pub(super) struct Locked {
     pub(super) machine: Machine,
     /// The queue behind `failures()`, from the first call on.
     pub(super) reports: Option<FailureQueue>,
+    /// How many receivers of that queue exist.
+    pub(super) receivers: usize,
     /// The machine has stopped and every unit has been dropped or abandoned.
     pub(super) done: bool,
     has_ended: bool,
@@ -79,6 +85,12 @@ pub(super) struct Locked {
     /// The tasks, here or beneath, that are calling `on_failure`.
     couriers: usize,
     parent: Option<Parent>,
+    /// It runs beneath a supervisor, which may have very many like it.
+    is_in_fleet: bool,
+    /// It has been made into a child or a service, which an owner may or may not accept.
+    pub(super) is_component: bool,
+    /// Until then, the recoveries of its children are logged only at `DEBUG`.
+    next_recovery_line: Instant,
     /// The owners that run as units of this one.
     nested: Slab<Nested>,
 }
@@ -97,6 +109,7 @@ impl Node {
         let locked = Locked {
             machine,
             reports: None,
+            receivers: 0,
             done: false,
             has_ended: false,
             probes: None,
@@ -108,13 +121,18 @@ impl Node {
             delivery: on_failure.map(Delivery::new),
             couriers: 0,
             parent: None,
+            is_in_fleet: false,
+            is_component: false,
+            next_recovery_line: Instant::ORIGIN,
             nested: Slab::new(),
         };
         Self {
             runtime,
             handle,
+            path: RwLock::default(),
             draining: AtomicBool::new(false),
             mass_cancel: AtomicU8::new(0),
+            has_trouble: AtomicBool::new(false),
             drain_began: Event::new(),
             changed: Event::new(),
             locked: OwnCacheLine(Mutex::new(locked)),
@@ -130,9 +148,24 @@ impl Node {
     /// Gives the machine an input under the lock, and then does what follows from it outside.
     #[inline]
     pub(super) fn update<T>(self: &Arc<Self>, input: impl FnOnce(&mut Locked, Instant) -> T) -> T {
+        self.update_and_read(input, |output, _| output)
+    }
+
+    /// An [`update`](Node::update) whose output is `read` once its effects have been applied, so that
+    /// a unit which it has launched has its cell.
+    #[inline]
+    pub(super) fn update_and_read<T, U>(
+        self: &Arc<Self>,
+        input: impl FnOnce(&mut Locked, Instant) -> T,
+        read: impl FnOnce(T, &mut Locked) -> U,
+    ) -> U {
         let (mut locked, now) = self.lock_for_input();
         let output = input(&mut locked, now);
-        self.follow_up(locked, now);
+        let mut actions = Actions::default();
+        self.collect(&mut locked, now, &mut actions);
+        let output = read(output, &mut locked);
+        drop(locked);
+        self.perform(actions);
         output
     }
 
@@ -154,7 +187,7 @@ impl Node {
     #[inline]
     fn lock_for_input(&self) -> (MutexGuard<'_, Locked>, Instant) {
         let now = self.runtime.now();
-        let logged = log::verbosity();
+        let logged = log::verbosity(&self.runtime);
         let mut locked = self.lock();
         let verbosity = if locked.audience.is_empty() {
             logged
@@ -185,6 +218,17 @@ impl Node {
         mut read: impl FnMut(&mut Locked) -> Option<T>,
     ) -> Poll<T> {
         poll_event(&self.changed, listener, cx, || read(&mut self.lock()))
+    }
+
+    pub(super) fn has_trouble(&self) -> bool {
+        self.has_trouble.load(Ordering::Acquire)
+    }
+
+    pub(super) fn path(&self) -> Path {
+        self.path
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     pub(super) fn start(self: &Arc<Self>) -> Result<(), Error> {

@@ -1,25 +1,23 @@
 //! An owner that runs as a unit of another.
 //!
-//! The drain, the deadline and the abort go down its link, and its end comes back up. Each walk
-//! here is a loop, so a deep tree needs no deep stack.
+//! The drain, the deadline and the abort go down its link, and its trouble and its end come back up.
 
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use super::actions::Action;
 use super::drain::drain;
 use super::{Locked, Machine, Node};
 use crate::driver::unit::{Cell, Context, Link};
-
+use crate::machines::Owner;
 use crate::machines::reports::Cause;
-use crate::values::{Error, Instant, Name, RunResult, State, StopReason, UnitId, permanent};
+use crate::values::{Error, Instant, Name, Path, RunResult, State, StopReason, UnitId, permanent};
 
 /// How much longer than a nested owner its ancestors wait, so that the stuck unit is the one named.
 const HEAD_START: Duration = Duration::from_millis(20);
 
 pub(super) struct Parent {
-    link: Arc<Link>,
+    pub(super) link: Arc<Link>,
     /// The `run` future is gone, so only the link can tell the parent of an unclean end.
     unheard: bool,
     next_progress: Instant,
@@ -42,37 +40,28 @@ impl Parent {
 }
 
 impl Locked {
-    /// How much rarer this owner's signs of life are, since each visits all its ancestors. At a
-    /// fixed rate, a deep tree would do nothing else.
-    #[inline]
-    fn slack(&self) -> Duration {
-        Duration::from_millis(self.audience.path.depth() as u64 / 256)
-    }
-
     /// The unit that must hear that things beneath it are moving, unless it heard so a moment ago.
     #[inline]
     pub(super) fn progress_for_parent(&mut self, now: Instant) -> Option<Arc<Cell>> {
-        let slack = self.slack();
         let parent = self
             .parent
             .as_mut()
             .filter(|parent| parent.next_progress <= now)?;
         self.machine.roster().is_draining().then(|| {
-            parent.next_progress = now + HEAD_START / 2 + slack;
+            parent.next_progress = now + HEAD_START / 2;
             parent.link.cell().clone()
         })
     }
 }
 
 pub(super) fn pass_progress_up(cell: Arc<Cell>) {
-    let slack = cell.node.lock().slack();
     let mut next = Some(cell);
     while let Some(cell) = next {
         next = cell.node.update(|locked, now| {
             locked
                 .machine
                 .roster_mut()
-                .made_progress(cell.id, now + HEAD_START + slack);
+                .made_progress(cell.id, now + HEAD_START);
             locked.progress_for_parent(now)
         });
     }
@@ -93,18 +82,53 @@ impl Node {
     /// Runs this owner as the run that `cx` belongs to, and returns how it ended.
     pub(in crate::driver) async fn run_beneath(self: &Arc<Self>, cx: &Context) -> RunResult {
         let _nesting = self.nest(cx)?;
+        if self.stop_when_pointless() && self.startup().is_none() {
+            cx.report(|roster, now| roster.await_nested(cx.cell().id, now));
+        }
         // If a stop came first, the wait below reports on it.
         match (!cx.is_cancelled()).then(|| self.start()) {
             None | Some(Err(Error::Stopped)) => {}
             Some(Err(invalid)) => return Err(permanent(invalid)),
             Some(Ok(())) => {
-                if self.ready().await.is_ok() {
+                let is_starting = |node: &Arc<Node>| node.startup().is_none();
+                if self.ready().await.is_ok() && !cx.cell().nested().iter().any(is_starting) {
                     cx.ready();
                 }
             }
         }
         self.wait_for(|locked| locked.done.then(|| locked.machine.result()))
             .await
+    }
+
+    /// The stop hook of a unit that runs this owner. Only one that never ran has anything to do.
+    pub(in crate::driver) async fn stop_if_never_run(self: &Arc<Self>, cx: &Context) -> RunResult {
+        let is_free =
+            |locked: &Locked| locked.parent.is_none() && locked.machine.state() < State::Stopping;
+        if cx.attempt() > 0 || !is_free(&self.lock()) {
+            return Ok(());
+        }
+        self.run_beneath(cx).await
+    }
+
+    fn startup(&self) -> Option<Result<(), Error>> {
+        self.lock().machine.startup()
+    }
+
+    /// Has a controller give up when waiting is pointless. False for an owner that waits for nothing.
+    fn stop_when_pointless(self: &Arc<Self>) -> bool {
+        self.update(|locked, _| match &mut locked.machine {
+            Machine::Controller(machine) if machine.roster().counts().total() > 0 => {
+                machine.stop_when_pointless();
+                true
+            }
+            _ => false,
+        })
+    }
+
+    /// How many owners deep the tree is beneath this one.
+    fn height(self: &Arc<Self>) -> usize {
+        let deepest = self.branches().map(|(_, branch)| branch.path.depth()).max();
+        deepest.unwrap_or(0).saturating_sub(self.path().depth())
     }
 
     fn nest<'a>(
@@ -123,8 +147,13 @@ impl Node {
                 "a supervisor or controller cannot run beneath itself",
             ));
         }
+        let height = if has_started { self.height() } else { 0 };
+        if parent.path().depth() + 1 + height > Path::MAX_DEPTH {
+            self.shut_down(Cause::Parent);
+            return Err(permanent(Error::TooDeep));
+        }
         let link = Arc::new(
-            cx.link()
+            cx.link_nested_owner()
                 .ok_or_else(|| permanent("the run that this context belongs to has ended"))?,
         );
         self.update(|locked, _| match &mut locked.parent {
@@ -150,11 +179,15 @@ impl Node {
             name: name.clone(),
         });
         let audience = locked.audience.clone();
+        let place = locked.place_beneath(&parent.path(), name);
         drop(locked);
-        self.add_listeners(audience.listeners(), Some(audience.path.join(name)));
+        self.add_listeners(audience.listeners(), Some(place));
         link.adopt(self.clone(), key);
         if parent.is_draining() {
             drain(parent, vec![self.clone()]);
+        }
+        if self.has_trouble() {
+            cx.cell().update_trouble_beneath();
         }
         cx.cell().steer_nested();
         Ok(Nesting {

@@ -26,7 +26,7 @@ impl Node {
             );
             let roster = locked.machine.roster();
             let branch = Branch {
-                path: locked.audience.path.clone(),
+                path: node.path(),
                 kind: locked.machine.kind(),
                 state: locked.machine.state(),
                 at,

@@ -1,6 +1,8 @@
 //! What the driver needs from an executor.
 
 mod chore;
+mod logger;
+mod pace;
 mod sleep;
 mod task;
 
@@ -10,8 +12,11 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Waker;
 use std::time::Duration;
 
+pub use logger::Logger;
+pub(crate) use pace::{Pace, TIME_SLICE};
 pub use sleep::Sleep;
 pub(crate) use sleep::{Alarm, yield_now};
 pub(crate) use task::Job;
@@ -99,6 +104,22 @@ pub trait Clock: Send + Sync + 'static {
     /// A timer that resolves once [`now`](Clock::now) has reached `at`, and never for
     /// [`Instant::NEVER`]. This is called from any thread.
     fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>>;
+
+    /// Wakes a task that is yielding, once the executor has looked at its timers and I/O.
+    ///
+    /// The default wakes it at once. That suits an executor whose timers do not depend on how busy it is.
+    fn yield_now(&self, waker: &Waker) {
+        waker.wake_by_ref();
+    }
+
+    /// Keeps timers firing from `from` on, until the guard is dropped, even if a task blocks one of
+    /// several threads. The library asks for this around its deadlines.
+    ///
+    /// The default does nothing. That suits an executor whose timers never stall while a thread is free.
+    fn guard_timers(&self, from: Instant) -> Option<Box<dyn Send>> {
+        let _ = from;
+        None
+    }
 }
 
 /// A future that resolves at a set time, and can be set again. [`Clock`] has an example.
@@ -125,6 +146,7 @@ pub trait Timer: Future<Output = ()> + Send {
 pub struct Runtime {
     spawner: Arc<dyn Spawner>,
     clock: Arc<dyn Clock>,
+    logger: Option<Arc<dyn Logger>>,
     next_seed: Arc<AtomicU64>,
     pub(super) observers: Arc<[Observer]>,
 }
@@ -135,6 +157,7 @@ impl Runtime {
         Self {
             spawner: Arc::new(spawner),
             clock: Arc::new(clock),
+            logger: None,
             observers: Arc::default(),
             next_seed: Arc::new(AtomicU64::new(RandomState::new().hash_one(()))),
         }
@@ -176,6 +199,17 @@ impl Runtime {
     /// Waits until `at`. A time that has passed yields once.
     pub fn sleep_until(&self, at: Instant) -> Sleep {
         Sleep::new(self.clock.clone(), at)
+    }
+
+    /// Like [`sleep_until`](Self::sleep_until), for a time-out on work that may block its thread. It
+    /// costs more, and fires on time where that would stall the executor's timers.
+    pub fn deadline(&self, at: Instant) -> Sleep {
+        self.sleep_until(at).guarded()
+    }
+
+    /// Lets other tasks, timers and I/O have a turn.
+    pub fn yield_now(&self) -> Sleep {
+        self.sleep_until(Instant::ORIGIN)
     }
 
     /// Runs `future` in the background, unsupervised.

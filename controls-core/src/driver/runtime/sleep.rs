@@ -15,6 +15,8 @@ pub struct Sleep {
     at: Instant,
     alarm: Alarm,
     has_yielded: bool,
+    needs_guard: bool,
+    guard: Option<Box<dyn Send>>,
 }
 
 impl Sleep {
@@ -24,6 +26,15 @@ impl Sleep {
             at,
             alarm: Alarm::default(),
             has_yielded: false,
+            needs_guard: false,
+            guard: None,
+        }
+    }
+
+    pub(super) fn guarded(self) -> Self {
+        Self {
+            needs_guard: self.at != Instant::NEVER,
+            ..self
         }
     }
 }
@@ -34,12 +45,18 @@ impl Future for Sleep {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         let this = self.get_mut();
         let has_yielded = std::mem::replace(&mut this.has_yielded, true);
-        ready!(this.alarm.poll_until(&*this.clock, this.at, cx));
-        if has_yielded {
-            Poll::Ready(())
-        } else {
-            yield_now(cx)
+        if std::mem::take(&mut this.needs_guard) {
+            this.guard = this.clock.guard_timers(this.at);
         }
+        if this.at != Instant::ORIGIN {
+            ready!(this.alarm.poll_until(&*this.clock, this.at, cx));
+        }
+        this.guard = None;
+        if has_yielded {
+            return Poll::Ready(());
+        }
+        this.clock.yield_now(cx.waker());
+        Poll::Pending
     }
 }
 
@@ -52,6 +69,9 @@ impl fmt::Debug for Sleep {
 }
 
 /// Lets other tasks run. Zero-length timers do not do that on every executor.
+///
+/// Work that a stop depends on yields this way. After [`Clock::yield_now`] a task may be stranded
+/// on a thread that then blocks.
 pub(crate) fn yield_now<T>(cx: &task::Context<'_>) -> Poll<T> {
     cx.waker().wake_by_ref();
     Poll::Pending

@@ -9,13 +9,14 @@ use super::wakes::Watchers;
 use crate::driver::node::Node;
 use crate::driver::sync::{AtomicBool, AtomicU8, AtomicU64, Mutex};
 use crate::machines::Order;
-use crate::values::{BoxError, Instant, Name, StopKind, StopReason, UnitId};
+use crate::values::{BoxError, Instant, Name, Path, StopKind, StopReason, UnitId};
 
 const REASON: u8 = 0b111;
 const FOR_GOOD: u8 = 1 << 3;
 const ABORT: u8 = 1 << 4;
 const SETTLED_SHIFT: u8 = 5;
-const SCOPE_SHIFT: u8 = 3;
+const RETURNED: u64 = 1 << 3;
+const SCOPE_SHIFT: u8 = 4;
 
 #[inline]
 pub(in crate::driver) fn encode_reason(reason: Option<StopReason>) -> u8 {
@@ -60,7 +61,7 @@ pub(in crate::driver) struct Cell {
     pub(in crate::driver) name: Name,
     /// The machine's order and how the unit settled. Written under the owner's lock.
     order: AtomicU8,
-    /// The latest scope, and why it closed if it has. Written by the unit's task.
+    /// The latest scope, whether its run has returned, and why it closed if it has. Written by the unit's task.
     scope: AtomicU64,
     /// The task is inside a poll. It orders nothing: it is only read to name a stuck unit.
     pub(in crate::driver) being_polled: AtomicBool,
@@ -150,7 +151,34 @@ impl Cell {
         self.scope.store(scope.0 << SCOPE_SHIFT, Ordering::Release);
     }
 
-    /// Cancels the scope's contexts. Returns whether it may have links or a subtask's panic left.
+    #[inline]
+    pub(super) fn is_open(&self, scope: Scope) -> bool {
+        self.scope() == (scope, None)
+    }
+
+    /// Cancels the scope's contexts, and leaves it open for its subtasks to finish.
+    pub(super) fn mark_returned(&self) {
+        self.scope.store(
+            self.scope.load(Ordering::Relaxed) | RETURNED,
+            Ordering::Release,
+        );
+        self.wake_all();
+    }
+
+    /// Why the contexts of `scope` are cancelled, if they are.
+    #[inline]
+    pub(super) fn stop_reason(&self, scope: Scope) -> Option<StopReason> {
+        // The order is read first: if the scope is still open after that, the order was meant for it.
+        let cancel = self.cancel();
+        let bits = self.scope.load(Ordering::Acquire);
+        if bits >> SCOPE_SHIFT != scope.0 {
+            return Some(StopReason::Ended);
+        }
+        let returned = (bits & RETURNED != 0).then_some(StopReason::Ended);
+        decode_reason(bits as u8).or(cancel).or(returned)
+    }
+
+    /// Cancels the scope's contexts, and has its subtasks dropped. Returns whether it may have links or a subtask's panic left.
     #[inline]
     pub(super) fn close(self: &Arc<Self>) -> bool {
         let reason = encode_reason(self.cancel().or(Some(StopReason::Ended)));
@@ -160,6 +188,10 @@ impl Cell {
         );
 
         !self.is_unwatched() && self.wake_all() || self.has_subtask_panic.load(Ordering::Acquire)
+    }
+
+    pub(super) fn path(&self) -> Path {
+        self.node.path().join(&self.name)
     }
 
     pub(in crate::driver) fn last_heartbeat(&self) -> Instant {
@@ -181,6 +213,16 @@ impl Cell {
             .collect()
     }
 
+    /// Tells the machine whether an owner beneath this unit has trouble. That is read under the
+    /// lock, so calls may overtake each other.
+    pub(in crate::driver) fn update_trouble_beneath(&self) {
+        self.node.report(|roster, now| {
+            let watchers = self.watchers.lock();
+            let mut nested = watchers.others.iter().flat_map(|others| &others.nested);
+            roster.set_trouble_beneath(self.id, nested.any(|(_, node)| node.has_trouble()), now);
+        });
+    }
+
     /// Passes the cancel, the deadline and the abort on to the owners beneath this unit.
     pub(in crate::driver) fn steer_nested(&self) {
         for node in self.nested() {
@@ -193,7 +235,7 @@ impl Cell {
                 Some(_) => self
                     .node
                     .report(|roster, now| Some(roster.stop_deadline(self.id, now)? - now)),
-                None if self.scope().1.is_some() => None,
+                None if self.stop_reason(self.scope().0).is_some() => None,
                 None => return,
             };
             node.follow_parent(cancel.unwrap_or(StopReason::Shutdown), time_left);

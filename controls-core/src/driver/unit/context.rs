@@ -1,5 +1,6 @@
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{self, Poll};
@@ -8,13 +9,14 @@ use std::time::Duration;
 use event_listener::EventListener;
 
 use super::cell::Scope;
+use super::holders::Holder;
 use super::{Cell, Link, RunGuard, Subtask, Waiter, spawned};
 use crate::driver::node::Payload;
 use crate::driver::runtime::{Runtime, Sleep};
 use crate::machines::Roster;
 use crate::machines::reports::Cause;
 use crate::policy::ReadyOn;
-use crate::values::{Instant, Name, StopReason};
+use crate::values::{BoxError, Instant, Name, Path, StopReason};
 
 /// A run's view of its supervision: when to stop, and what time it is.
 ///
@@ -48,8 +50,8 @@ impl Context {
         &self.cell
     }
 
-    pub(in crate::driver) fn link(&self) -> Option<Link> {
-        Link::new(&self.cell, self.scope)
+    pub(in crate::driver) fn link_nested_owner(&self) -> Option<Link> {
+        Link::new(&self.cell, self.scope, Holder::NestedOwner)
     }
 
     /// Resolves when this unit's turn to stop has come, or its run has ended. It is cancel safe.
@@ -79,7 +81,7 @@ impl Context {
     /// Why this run is cancelled, if it is.
     #[inline]
     pub fn stop_reason(&self) -> Option<StopReason> {
-        stop_reason(&self.cell, self.scope)
+        self.cell.stop_reason(self.scope)
     }
 
     /// When the run will be aborted. `None` before the cancel, and for a stop with no limit.
@@ -112,7 +114,8 @@ impl Context {
         self.runtime().sleep(duration)
     }
 
-    /// Says that a unit marked `notifies_ready` is ready. For any other unit it has no effect.
+    /// Says that a unit marked `notifies_ready` is ready. Any other unit needs this only if it
+    /// goes on after a controller that it ran has failed to start.
     pub fn ready(&self) {
         self.report(|roster, now| roster.became_ready(self.cell.id, ReadyOn::Notice, now));
     }
@@ -140,8 +143,8 @@ impl Context {
     /// Keeps this run from counting as ended until the guard is dropped, for work that the run's
     /// future cannot take with it, such as a thread. `None` if the run has ended.
     ///
-    /// No restart begins while a guard is out. If one is still out at the deadline of a stop, the
-    /// unit is abandoned.
+    /// No restart begins while a guard is out. If one is still out at the deadline of a stop, or a
+    /// stop budget after the run has failed, the unit is abandoned.
     ///
     /// ```
     /// use controls_core::Context;
@@ -154,16 +157,22 @@ impl Context {
     ///     });
     /// }
     /// ```
+    #[track_caller]
     pub fn hold(&self) -> Option<RunGuard> {
-        self.link().map(RunGuard)
+        self.hold_at(Location::caller())
+    }
+
+    /// Like [`hold`](Self::hold), for a library that wants reports to name its own caller.
+    pub fn hold_at(&self, place: &'static Location<'static>) -> Option<RunGuard> {
+        Link::new(&self.cell, self.scope, Holder::Guard(place)).map(RunGuard)
     }
 
     /// Runs `future` as a task of its own that cannot outlive this run.
     ///
-    /// When the run ends or is aborted the future is dropped, and only then does the run count as
-    /// ended. A [`setup`](crate::Service::setup) service's subtasks are awaited within its stop
-    /// budget. A subtask's panic is the run's panic. If the run has ended already, the future is
-    /// dropped unpolled.
+    /// When the run returns cleanly, its context is cancelled and the subtask is awaited, within the
+    /// stop budget if there is one. Cutting it off makes the stop unclean. When the run fails, the
+    /// subtask is dropped. A subtask's panic is the run's panic. If the run has ended already, the
+    /// future is dropped unpolled.
     ///
     /// ```
     /// use controls_core::{Context, RunResult};
@@ -181,24 +190,62 @@ impl Context {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        spawned::spawn(&self.cell, self.scope, future)
+        spawned::spawn(
+            &self.cell,
+            self.scope,
+            Holder::Subtask(Location::caller()),
+            future,
+        )
     }
 
-    /// Resolves once this run has no [subtask](Self::spawn) left, detached ones included.
+    /// Like [`spawn`](Self::spawn), for a helper that nothing waits for. It is dropped when the run
+    /// and its other subtasks have ended.
     ///
-    /// A subtask that awaits this waits for itself, until its run ends. It is cancel safe.
+    /// ```
+    /// use controls_core::{Context, RunResult};
+    /// use std::time::Duration;
+    /// # async fn import() -> RunResult { Ok(()) }
+    ///
+    /// async fn importer(cx: Context) -> RunResult {
+    ///     let own = cx.clone();
+    ///     cx.spawn_background(async move {
+    ///         loop {
+    ///             own.sleep(Duration::from_secs(10)).await;
+    ///             println!("still importing");
+    ///         }
+    ///     });
+    ///     import().await
+    /// }
+    /// ```
+    #[track_caller]
+    pub fn spawn_background<F>(&self, future: F) -> Subtask<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        spawned::spawn(
+            &self.cell,
+            self.scope,
+            Holder::BackgroundSubtask(Location::caller()),
+            future,
+        )
+    }
+
+    /// Resolves once this run has no [subtask](Self::spawn) left, detached ones included, for work that
+    /// must follow them. Those from [`spawn_background`](Self::spawn_background) do not count, so one
+    /// of those can await this. It is cancel safe.
     ///
     /// ```
     /// use controls_core::{Context, RunResult};
     /// use std::time::Duration;
     /// # async fn upload() {}
+    /// # async fn write_index() -> RunResult { Ok(()) }
     ///
     /// async fn uploader(cx: Context) -> RunResult {
     ///     while cx.until_cancelled(cx.sleep(Duration::from_secs(1))).await.is_some() {
     ///         cx.spawn(upload());
     ///     }
-    ///     cx.subtasks_ended().await; // uploads under way get the stop budget
-    ///     Ok(())
+    ///     cx.subtasks_ended().await;
+    ///     write_index().await
     /// }
     /// ```
     pub async fn subtasks_ended(&self) {
@@ -208,14 +255,25 @@ impl Context {
     }
 
     fn is_current(&self) -> bool {
-        self.cell.scope() == (self.scope, None)
+        self.cell.is_open(self.scope)
     }
 
     /// A context that has outlived its run must not speak for the next one.
-    fn report(&self, input: impl FnOnce(&mut Roster<Payload>, Instant)) {
+    pub(in crate::driver) fn report(&self, input: impl FnOnce(&mut Roster<Payload>, Instant)) {
         self.cell
             .node
             .report(|roster, now| self.is_current().then(|| input(roster, now)));
+    }
+
+    /// Fails the unit for good from outside its run, whatever its policy. Unlike the other calls, this
+    /// also works on the context of an earlier run, such as during a backoff.
+    pub fn fail_unit(&self, error: impl Into<BoxError>) {
+        let error = error.into();
+        let unused = self
+            .cell
+            .node
+            .report(|roster, now| roster.condemn(self.cell.id, error, StopReason::Ended, now));
+        self.runtime().discard(unused);
     }
 
     /// Stops the whole tree. Its root is `Stopping` when this returns.
@@ -231,6 +289,11 @@ impl Context {
         &self.cell.name
     }
 
+    /// The unit's name, after those of the units that it runs beneath.
+    pub fn path(&self) -> Path {
+        self.cell.path()
+    }
+
     /// Which run of the unit this is, from 1.
     #[inline]
     pub fn attempt(&self) -> u32 {
@@ -240,16 +303,6 @@ impl Context {
     /// The runtime of the unit's owner.
     pub fn runtime(&self) -> &Runtime {
         &self.cell.node.runtime
-    }
-}
-
-#[inline]
-fn stop_reason(cell: &Cell, scope: Scope) -> Option<StopReason> {
-    // The order is read first: if the scope is still open after that, the order was meant for it.
-    let cancel = cell.cancel();
-    match cell.scope() {
-        (latest, closed) if latest == scope => closed.or(cancel),
-        _ => Some(StopReason::Ended),
     }
 }
 
@@ -275,7 +328,7 @@ impl Future for Cancelled {
 
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         let Self { waiter, scope } = self.get_mut();
-        waiter.poll_until(cx, |cell| stop_reason(cell, *scope).map(drop))
+        waiter.poll_until(cx, |cell| cell.stop_reason(*scope).map(drop))
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::sync::atomic::Ordering;
 
+use tracing::Level;
+
 use super::life::Turn;
-use crate::driver::log;
+use crate::driver::log::Problem;
 use crate::machines::RunEnd;
 use crate::policy::Asked;
-use crate::support::catch::{catch, discard};
+use crate::support::catch::catch;
 use crate::values::{BoxError, Panic, RunResult};
 
 impl Turn<'_> {
@@ -45,7 +47,10 @@ impl Turn<'_> {
             return false;
         };
         catch(|| predicate(error)).unwrap_or_else(|panic| {
-            log::stray_panic("a valid_error predicate", &panic);
+            self.cell
+                .node
+                .runtime
+                .log_panic("a valid_error predicate panicked", panic);
             false
         })
     }
@@ -56,7 +61,10 @@ impl Turn<'_> {
         let Some(of_subtask) = self.cell.take_subtask_panic() else {
             return of_run;
         };
-        log::stray_panic("a run whose subtask had panicked", &of_run);
+        self.cell
+            .node
+            .runtime
+            .log_panic("a run whose subtask had panicked panicked too", of_run);
         of_subtask
     }
 
@@ -82,10 +90,16 @@ impl Turn<'_> {
     /// Makes `panic` the run's end, even if the run has returned.
     #[cold]
     pub(super) fn add_panic(&mut self, panic: Panic) {
-        let mut end = self.end.take().unwrap_or_else(|| self.ok_end());
+        let mut end = match self.end.take() {
+            Some(end) if !end.is_ok() => end,
+            _ => self.ok_end(),
+        };
         if let Some(error) = end.add_panic(panic) {
-            _ = catch(|| log::displaced_error(&self.cell.name, &error));
-            discard(error);
+            let problem = Problem::new(Level::WARN, "further failure of the run");
+            problem
+                .unit(self.cell.path())
+                .error(error)
+                .log(&self.cell.node.runtime);
         }
         self.end = Some(end);
     }

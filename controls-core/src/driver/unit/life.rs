@@ -5,20 +5,22 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{self, Poll, ready};
-
-use tracing::Span;
+use std::time::Duration;
 
 use super::work::Body;
 use super::{Cell, Context, Probing};
 use crate::driver::BoxFuture;
-use crate::driver::runtime::{Alarm, yield_now};
+use crate::driver::log::RunSpan;
+use crate::driver::runtime::{Alarm, TIME_SLICE, yield_now};
 use crate::machines::{Next, RunEnd};
 use crate::policy::Role;
-use crate::support::catch::{catch, discard};
-use crate::values::{BoxError, RunResult};
+use crate::support::catch::catch;
+use crate::values::{BoxError, Instant, RunResult};
 
 /// How many decisions a task may take in one poll before it lets others run.
 const DECISIONS_IN_A_TURN: u32 = 16;
+/// After a poll this short, an executor looks at its timers soon enough by itself.
+const SHORT_POLL: Duration = Duration::from_micros(16);
 
 type Hook = Box<dyn FnMut(Context) -> BoxFuture<RunResult> + Send>;
 type Predicate = Box<dyn FnMut(&BoxError) -> bool + Send>;
@@ -38,6 +40,8 @@ pub(super) struct Progress {
     pub(super) hook_owed: bool,
     /// Something was dropped unfinished, and the machine has not been told.
     pub(super) aborted: bool,
+    /// The run may have links left, or the machine still takes it to have some.
+    pub(super) is_held: bool,
     seen_cancel: bool,
     pub(super) extras: Option<Box<Extras>>,
 }
@@ -54,8 +58,6 @@ pub(super) enum OnOk {
 pub(super) enum Stage {
     /// A scope is open: a run or a hook is under way.
     Open,
-    /// The scope has closed, and its links have yet to end.
-    Closing,
     /// The machine has the next word.
     Deciding,
 }
@@ -68,6 +70,10 @@ pub(super) enum Run {
     BetweenJobs,
     /// A setup has returned `Ok`, and its context lasts until the service is stopped.
     SetUp,
+    /// The future has been dropped, and what that means for its subtasks is not known yet.
+    Returned,
+    /// It has ended cleanly, and its subtasks are awaited.
+    Finishing,
     Over,
 }
 
@@ -77,10 +83,12 @@ pub(in crate::driver) struct Extras {
     pub(super) on_stop: Vec<Hook>,
     /// How many of those have been started for the stop under way.
     pub(super) hooks_started: usize,
+    /// How many of them run for a unit that never did.
+    pub(super) hooks_without_run: usize,
     pub(in crate::driver) valid_error: Option<Predicate>,
     pub(in crate::driver) probing: Option<Box<Probing>>,
     pub(super) hook: Option<BoxFuture<RunResult>>,
-    pub(super) span: Option<Span>,
+    pub(super) span: Option<RunSpan>,
     alarm: Alarm,
     /// A run's end that had to wait past the end of a poll.
     end: Option<RunEnd>,
@@ -104,6 +112,7 @@ impl Life {
                 on_ok,
                 hook_owed: false,
                 aborted: false,
+                is_held: false,
                 seen_cancel: false,
                 extras: None,
             },
@@ -119,8 +128,9 @@ impl Life {
     }
 
     /// For cleanup of something that exists whether or not the unit ever runs.
-    pub(in crate::driver) fn owe_hook(&mut self) {
+    pub(in crate::driver) fn owe_hooks(&mut self, hooks: usize) {
         self.progress.hook_owed = true;
+        self.extras().hooks_without_run = hooks;
     }
 
     /// Unless the machine has counted the first run as begun, the task asks before it runs.
@@ -210,25 +220,33 @@ pub(super) struct Turn<'a> {
 impl Turn<'_> {
     /// Ready once the unit is to exit.
     fn poll(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
-        let mut decisions = 0;
+        let (mut decisions, mut first_decision, mut spent) = (0, None, Duration::ZERO);
         loop {
             ready!(self.poll_scope(cx));
             let order = self.cell.order();
             if order.cancel.is_some() && self.progress.hook_owed {
                 self.cell.open(self.cell.scope().0.late_hook());
-                self.progress.stage = Stage::Open;
+                (self.progress.stage, self.progress.run) = (Stage::Open, Run::Finishing);
                 continue;
+            }
+            let is_held = self.progress.is_held && self.report_holders();
+            if is_held && (order.cancel.is_some() || self.end.is_some()) {
+                return Poll::Pending;
             }
             if order.for_good {
                 return Poll::Ready(());
             }
             // Yielding before the question means that no run starts after a stop in between.
-            if decisions == DECISIONS_IN_A_TURN {
+            if decisions == DECISIONS_IN_A_TURN && spent < SHORT_POLL {
                 return yield_now(cx);
+            } else if decisions == DECISIONS_IN_A_TURN || spent >= TIME_SLICE {
+                self.cell.node.runtime.clock().yield_now(cx.waker());
+                return Poll::Pending;
             }
             decisions += 1;
 
-            let next = self.ask(order.cancel.is_some());
+            let (next, now) = self.ask(order.cancel.is_some(), is_held);
+            spent = now - *first_decision.get_or_insert(now);
             if let Some(extras) = self
                 .progress
                 .extras
@@ -244,7 +262,7 @@ impl Turn<'_> {
                     ready!(alarm.poll_until(self.cell.node.runtime.clock(), until, cx));
                 }
                 Next::Wait => return Poll::Pending,
-                Next::Release if !self.progress.hook_owed => return Poll::Ready(()),
+                Next::Release if !self.progress.hook_owed && !is_held => return Poll::Ready(()),
                 Next::Release => {
                     self.drop_closure();
                     self.cell
@@ -256,21 +274,28 @@ impl Turn<'_> {
         }
     }
 
+    /// Also returns when the machine answered.
     #[inline]
-    fn ask(&mut self, has_wound_down: bool) -> Next {
+    fn ask(&mut self, has_wound_down: bool, is_held: bool) -> (Next, Instant) {
         let (id, end, aborted) = (self.cell.id, self.end.take(), self.progress.aborted);
-        let (next, displaced) = self.cell.node.report(|roster, now| {
+        let is_released = std::mem::replace(&mut self.progress.is_held, is_held) && !is_held;
+        let (next, displaced, now) = self.cell.node.report(|roster, now| {
+            if is_released {
+                roster.released(id, now);
+            }
             let (next, displaced) = end.map(|end| roster.run_ended(id, end, now)).unzip();
             let next = match next {
                 _ if has_wound_down => roster.wound_down(id, aborted, now),
                 Some(next) => next,
                 None => roster.next(id, now),
             };
-            (next, displaced.flatten())
+            (next, displaced.flatten(), now)
         });
-        displaced.into_iter().for_each(discard);
+        if let Some(displaced) = displaced {
+            self.cell.node.runtime.discard(displaced);
+        }
         self.progress.aborted &= next == Next::Stop;
-        next
+        (next, now)
     }
 
     /// Runs a destructor of the user's, and keeps its panic as a stop error.

@@ -2,6 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Cell;
 use super::cell::Scope;
+use super::holders::Holder;
 use crate::driver::node::Node;
 
 /// Keeps a run from counting as ended until it is dropped, since dropping a future cannot wait for
@@ -10,7 +11,8 @@ pub(in crate::driver) struct Link {
     cell: Arc<Cell>,
     /// Where a nested owner is listed: in the cell, and in the unit's owner.
     listed: OnceLock<(usize, usize)>,
-    is_subtask: bool,
+    holder: Holder,
+    scope: Scope,
 }
 
 /// Keeps a run from counting as ended, from [`Context::hold`](crate::Context::hold).
@@ -25,29 +27,29 @@ impl std::fmt::Debug for RunGuard {
 
 impl Link {
     /// `None` if the scope has closed.
-    pub(super) fn new(cell: &Arc<Cell>, scope: Scope) -> Option<Self> {
-        Self::open(cell, scope, false)
-    }
-
-    /// The same, and counted among the scope's subtasks.
-    pub(super) fn for_subtask(cell: &Arc<Cell>, scope: Scope) -> Option<Self> {
-        Self::open(cell, scope, true)
-    }
-
-    fn open(cell: &Arc<Cell>, scope: Scope, is_subtask: bool) -> Option<Self> {
+    pub(super) fn new(cell: &Arc<Cell>, scope: Scope, holder: Holder) -> Option<Self> {
         let mut watchers = cell.watchers.lock();
-        (cell.scope() == (scope, None)).then(|| {
-            let others = watchers.others.get_or_insert_default();
-            others.links += 1;
-            if is_subtask {
-                others.subtasks.add();
-            }
+        cell.is_open(scope).then(|| {
+            watchers
+                .others
+                .get_or_insert_default()
+                .holders
+                .add(holder, scope);
             Self {
                 cell: cell.clone(),
                 listed: OnceLock::new(),
-                is_subtask,
+                holder,
+                scope,
             }
         })
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        self.scope
+    }
+
+    pub(super) fn holder(&self) -> Holder {
+        self.holder
     }
 
     pub(in crate::driver) fn cell(&self) -> &Arc<Cell> {
@@ -77,27 +79,17 @@ impl Drop for Link {
         let mut watchers = self.cell.watchers.lock();
         let others = watchers.others.get_or_insert_default();
         let node = listed.map(|(key_in_cell, _)| others.nested.remove(key_in_cell));
-        let emptied = self.is_subtask.then(|| others.subtasks.remove()).flatten();
-        others.links -= 1;
-        let was_last = others.links == 0;
+        let (was_last, emptied) = others.holders.remove(self.holder, self.scope);
         let task = was_last
             .then(|| self.cell.take_task(&mut watchers))
             .flatten();
         drop(watchers);
-        drop(node);
+        if node.is_some_and(|node| node.has_trouble()) {
+            self.cell.update_trouble_beneath();
+        }
         if let Some(emptied) = emptied {
             emptied.notify(usize::MAX);
         }
         task.into_iter().for_each(std::task::Waker::wake);
-    }
-}
-
-impl Cell {
-    pub(super) fn has_links(&self) -> bool {
-        self.watchers
-            .lock()
-            .others
-            .as_ref()
-            .is_some_and(|others| others.links > 0)
     }
 }

@@ -3,6 +3,7 @@
 mod cell;
 mod context;
 mod ending;
+mod holders;
 mod life;
 mod link;
 mod periodic;
@@ -10,7 +11,6 @@ mod probing;
 mod scope;
 mod spawned;
 mod subtask;
-mod tally;
 mod waiter;
 mod wakes;
 mod work;

@@ -1,30 +1,17 @@
 //! A periodic unit's run: one job after another on a beat, all under the run's one context.
 
 use std::task;
-use std::time::Duration;
 
 use super::life::{Run, Turn};
 use crate::driver::runtime::Alarm;
-use crate::policy::{Ending, next_turn};
 use crate::support::catch::catch;
 use crate::values::Instant;
 
-/// When a periodic unit's jobs are due.
+/// The wait for a periodic unit's next job.
+#[derive(Default)]
 pub(super) struct Beat {
-    period: Duration,
-    /// The turn of the job under way, or else the next turn.
     due: Instant,
     pub(super) alarm: Alarm,
-}
-
-impl Beat {
-    pub(super) fn new(period: Duration) -> Self {
-        Self {
-            period,
-            due: Instant::NEVER,
-            alarm: Alarm::default(),
-        }
-    }
 }
 
 impl Turn<'_> {
@@ -36,10 +23,19 @@ impl Turn<'_> {
     /// Whether a job is under way or is to start now.
     pub(super) fn has_job(&mut self, cx: &mut task::Context<'_>) -> bool {
         if self.progress.run == Run::Due {
-            self.beat().due = self.cell.node.runtime.now();
+            self.beat().due = Instant::ORIGIN;
             self.progress.run = Run::BetweenJobs;
         }
-        self.progress.run == Run::UnderWay || self.poll_next_turn(cx)
+        if self.progress.run == Run::UnderWay {
+            return true;
+        }
+        let is_due = self.poll_next_turn(cx);
+        if is_due {
+            self.cell
+                .node
+                .report(|roster, now| roster.job_began(self.cell.id, now));
+        }
+        is_due
     }
 
     /// Whether a job is due. A cancel ends the run instead.
@@ -50,7 +46,7 @@ impl Turn<'_> {
             return false;
         }
         let clock = self.cell.node.runtime.clock();
-        let Beat { due, alarm, .. } = self.beat();
+        let Beat { due, alarm } = self.beat();
         alarm.poll_until(clock, *due, cx).is_ready()
     }
 
@@ -61,24 +57,16 @@ impl Turn<'_> {
         if let Err(panic) = catch(|| self.body.as_mut().drop_run()) {
             self.add_panic(panic);
         }
-        let cell = self.cell;
-        let failure = self
-            .end
-            .take()
-            .filter(|end| end.ending() != Ending::Returned);
-        self.end = failure.and_then(|end| {
-            cell.node
-                .report(|roster, now| roster.job_failed(cell.id, end, now))
-        });
-        if self.end.is_some() {
-            self.progress.run = Run::Over;
-            return;
+        let (cell, end) = (self.cell, self.end.take().unwrap_or_else(|| self.ok_end()));
+        match cell
+            .node
+            .report(|roster, now| roster.job_ended(cell.id, end, now))
+        {
+            Ok(due) => (self.beat().due, self.progress.run) = (due, Run::BetweenJobs),
+            Err(end) => return (self.end, self.progress.run) = (Some(end), Run::Returned),
         }
-        let beat = self.beat();
-        beat.due = next_turn(beat.due, beat.period, cell.node.runtime.now());
-        self.progress.run = Run::BetweenJobs;
         if self.poll_next_turn(cx) {
-            cx.waker().wake_by_ref();
+            cell.node.runtime.clock().yield_now(cx.waker());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Asks a running unit's status probe, for its health threshold.
+//! Asks a running unit's probes, for its health threshold.
 
 use std::sync::Arc;
 use std::task::{self, Poll};
@@ -13,7 +13,7 @@ use crate::values::{Instant, RunResult};
 pub(in crate::driver) type Probe = Arc<dyn Fn() -> RunResult + Send + Sync>;
 
 pub(in crate::driver) struct Probing {
-    probe: Probe,
+    probes: Vec<Probe>,
     interval: Duration,
     /// `None` between runs.
     due: Option<Instant>,
@@ -21,9 +21,9 @@ pub(in crate::driver) struct Probing {
 }
 
 impl Probing {
-    pub(in crate::driver) fn new(probe: Probe, interval: Duration) -> Self {
+    pub(in crate::driver) fn new(probes: Vec<Probe>, interval: Duration) -> Self {
         Self {
-            probe,
+            probes,
             interval,
             due: None,
             alarm: Alarm::default(),
@@ -43,9 +43,10 @@ impl Probing {
         if self.alarm.poll_until(runtime.clock(), due, cx) == Poll::Pending {
             return;
         }
-        let is_ready = cell.node.lock().machine.roster().is_ready(cell.id);
-        if is_ready {
-            let answer = catch(|| (self.probe)()).unwrap_or_else(|panic| Err(panic.into()));
+        let heartbeat = cell.node.check_heartbeat(cell.id);
+        if let Some(heartbeat) = heartbeat {
+            let ask = || heartbeat.and_then(|()| self.probes.iter().try_for_each(|probe| probe()));
+            let answer = catch(ask).unwrap_or_else(|panic| Err(panic.into()));
             cell.node
                 .report(|roster, now| roster.probed(cell.id, answer, now));
         }

@@ -1,31 +1,36 @@
 //! A subtask's task. It holds a link to its run, and drops its own future when that run is over.
 
-use std::fmt;
-use std::panic::Location;
+use std::any::Any;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{self, Poll, Waker, ready};
+use std::{fmt, io};
 
 use pin_project_lite::pin_project;
-use tracing::Span;
+use tracing::Level;
 
 use super::cell::Scope;
+use super::holders::Holder;
 use super::subtask::Promise;
 use super::{Cell, Link, Subtask, Waiter};
-use crate::driver::log;
+use crate::driver::log::{Problem, RunSpan};
 use crate::driver::runtime::{Job, Task, yield_now};
-use crate::support::catch::{catch, discard};
-use crate::values::Panic;
+use crate::support::catch::catch;
+use crate::values::{Panic, RunResult};
 
-#[track_caller]
-pub(super) fn spawn<F>(cell: &Arc<Cell>, scope: Scope, future: F) -> Subtask<F::Output>
+pub(super) fn spawn<F>(
+    cell: &Arc<Cell>,
+    scope: Scope,
+    holder: Holder,
+    future: F,
+) -> Subtask<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
     let (subtask, promise) = Subtask::new();
-    let Some(link) = Link::for_subtask(cell, scope) else {
-        discard(future);
+    let Some(link) = Link::new(cell, scope, holder) else {
+        cell.node.runtime.discard(future);
         promise.keep(None);
         return subtask;
     };
@@ -33,8 +38,7 @@ where
         future: Some(future),
         owed: Some((promise, link)),
         waiter: Waiter::new(cell.clone()),
-        span: log::subtask_span(&cell.name, scope.attempt()),
-        place: Location::caller(),
+        span: RunSpan::current().or_else(|| RunSpan::new(|| cell.path(), scope.attempt())),
     };
     let task = Task::from_job(Box::pin(spawned));
     cell.node.runtime.spawn_task(task);
@@ -42,35 +46,35 @@ where
 }
 
 pin_project! {
-    struct Spawned<F: Future> {
+    struct Spawned<F> where F: Future, F::Output: 'static {
         #[pin]
         future: Option<F>,
-        // `None` once the subtask has ended. Until then no other scope can open.
+        // `None` once the subtask has ended.
         owed: Option<(Promise<F::Output>, Link)>,
         waiter: Waiter,
-        span: Span,
-        place: &'static Location<'static>,
+        span: Option<RunSpan>,
     }
 
-    impl<F: Future> PinnedDrop for Spawned<F> {
+    impl<F> PinnedDrop for Spawned<F> where F: Future, F::Output: 'static {
         fn drop(this: Pin<&mut Self>) {
             this.end(None);
         }
     }
 }
 
-impl<F: Future> Spawned<F> {
+impl<F: Future<Output: 'static>> Spawned<F> {
     /// Ready with the output, or with `None` after a panic or once the scope has closed.
     fn poll_output(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<F::Output>> {
         let mut this = self.project();
         let cell = &this.waiter.cell;
-        if cell.is_closed() {
+        let scope = this.owed.as_ref().map(|(_, link)| link.scope());
+        let Some(scope) = scope.filter(|&scope| cell.is_open(scope)) else {
             return Poll::Ready(None);
-        }
-        let _entered = this.span.enter();
+        };
         // This is read first, so that even a zero budget lets the future see its cancel.
         let is_aborted = cell.order().abort;
-        match catch(|| Some(this.future.as_mut().as_pin_mut()?.poll(cx))) {
+        let poll = || catch(|| Some(this.future.as_mut().as_pin_mut()?.poll(cx)));
+        match RunSpan::in_scope(this.span.as_ref(), poll) {
             Ok(Some(Poll::Ready(output))) => return Poll::Ready(Some(output)),
             Err(panic) => {
                 cell.blame_subtask(panic);
@@ -83,7 +87,7 @@ impl<F: Future> Spawned<F> {
             }
             Ok(_) => {}
         }
-        let has_news = |cell: &Cell| cell.is_closed() || cell.order().abort && !is_aborted;
+        let has_news = |cell: &Cell| !cell.is_open(scope) || cell.order().abort && !is_aborted;
         ready!(
             this.waiter
                 .poll_until(cx, |cell| has_news(cell).then_some(()))
@@ -96,13 +100,18 @@ impl<F: Future> Spawned<F> {
         let Some((promise, link)) = this.owed.take() else {
             return;
         };
-        let _entered = this.span.enter();
-        link.cell().drop_for_subtask(|| this.future.set(None));
-        link.cell().drop_for_subtask(|| promise.keep(output));
+        RunSpan::in_scope(this.span.as_ref(), || {
+            link.cell().drop_for_subtask(|| this.future.set(None));
+            link.cell().drop_for_subtask(|| {
+                if let Some(mut unread) = promise.keep(output) {
+                    link.cell().log_if_error(&mut unread);
+                }
+            });
+        });
     }
 }
 
-impl<F: Future<Output: Send> + Send> Job for Spawned<F> {
+impl<F: Future<Output: Send + 'static> + Send> Job for Spawned<F> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         let output = ready!(self.as_mut().poll_output(cx));
         self.end(output);
@@ -111,13 +120,33 @@ impl<F: Future<Output: Send> + Send> Job for Spawned<F> {
 
     fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = self.waiter.cell.name.as_str();
-        write!(f, "the subtask of {name:?} spawned at {}", self.place)
+        write!(f, "the subtask of {name:?}")?;
+        match self.owed.as_ref().map(|(_, link)| link.holder()) {
+            Some(Holder::Subtask(place) | Holder::BackgroundSubtask(place)) => {
+                write!(f, " spawned at {place}")
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl Cell {
-    fn is_closed(&self) -> bool {
-        self.scope().1.is_some()
+    /// Nobody else can read a detached subtask's output.
+    fn log_if_error(&self, output: &mut dyn Any) {
+        let error = if let Some(result) = output.downcast_mut::<RunResult>() {
+            std::mem::replace(result, Ok(())).err()
+        } else if let Some(result) = output.downcast_mut::<io::Result<()>>() {
+            std::mem::replace(result, Ok(())).err().map(Into::into)
+        } else {
+            None
+        };
+        if let Some(error) = error {
+            let problem = Problem::new(Level::WARN, "a detached subtask failed");
+            problem
+                .unit(self.path())
+                .error(error)
+                .log(&self.node.runtime);
+        }
     }
 
     /// Runs a destructor of the user's, whose panic is the run's.
@@ -139,7 +168,7 @@ impl Cell {
         let first = &mut watchers.others.get_or_insert_default().subtask_panic;
         if first.is_some() {
             drop(watchers);
-            return log::stray_panic("a subtask", &panic);
+            return self.node.runtime.log_panic("a subtask panicked", panic);
         }
         *first = Some(Box::new(panic));
         self.has_subtask_panic.store(true, Ordering::Release);

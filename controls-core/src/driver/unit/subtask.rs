@@ -11,6 +11,8 @@ use crate::driver::sync::Mutex;
 ///
 /// It resolves once that future has been dropped: to its output, or to `None` if it panicked or was
 /// cut off. It is cancel safe. Dropping it detaches the subtask, which still ends with its run.
+/// If a detached subtask returns the error of a [`RunResult`](crate::RunResult) or an
+/// `io::Result<()>`, that is logged.
 pub struct Subtask<T>(Arc<Mutex<Slot<T>>>);
 
 /// The task's end of a [`Subtask`].
@@ -29,12 +31,16 @@ impl<T> Subtask<T> {
 }
 
 impl<T> Promise<T> {
-    /// This drops `output` if the subtask is detached.
-    pub(super) fn keep(self, output: Option<T>) {
+    /// The output comes back if the subtask is detached.
+    pub(super) fn keep(self, output: Option<T>) -> Option<T> {
         let former = std::mem::replace(&mut *self.0.lock(), Slot::Ended(output));
-        drop(self);
+        let unread = Arc::into_inner(self.0);
         if let Slot::Awaited(Some(waker)) = former {
             waker.wake();
+        }
+        match unread?.get_mut() {
+            Slot::Ended(output) => output.take(),
+            Slot::Awaited(_) => None,
         }
     }
 }

@@ -11,7 +11,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::Cell;
-use super::tally::Tally;
+use super::holders::Holders;
 use crate::driver::node::Node;
 use crate::machines::BATCH;
 use crate::values::{Instant, Panic};
@@ -26,11 +26,10 @@ pub(super) struct Watchers {
 #[derive(Default)]
 pub(super) struct Others {
     pub(super) waiters: Slab<Option<Waker>>,
-    /// How many links keep the scope from counting as ended.
-    pub(super) links: usize,
+    /// The links that keep the run from counting as ended.
+    pub(super) holders: Holders,
     pub(super) nested: Slab<Arc<Node>>,
     pub(super) heartbeat: Instant,
-    pub(super) subtasks: Tally,
     pub(super) subtask_panic: Option<Box<Panic>>,
 }
 
@@ -96,7 +95,7 @@ impl Cell {
         let Some(others) = &mut watchers.others else {
             return false;
         };
-        let has_links = others.links > 0;
+        let has_links = !others.holders.is_empty();
         let wakers: SmallVec<[Waker; 4]> = others
             .waiters
             .iter_mut()

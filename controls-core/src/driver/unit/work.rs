@@ -5,7 +5,6 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll};
-use std::time::Duration;
 
 use pin_project_lite::pin_project;
 
@@ -46,11 +45,7 @@ where
     })
 }
 
-pub(in crate::driver) fn periodic_work<F, Fut>(
-    role: Role,
-    period: Duration,
-    job: F,
-) -> Pin<Box<dyn Work>>
+pub(in crate::driver) fn periodic_work<F, Fut>(role: Role, job: F) -> Pin<Box<dyn Work>>
 where
     F: FnMut(Context) -> Fut + Send + 'static,
     Fut: Future<Output = RunResult> + Send + 'static,
@@ -58,7 +53,7 @@ where
     Box::pin(UnitTask {
         life: Life::new(role, OnOk::NextJob),
         body: Periodic {
-            beat: Beat::new(period),
+            beat: Beat::default(),
             job: Inline::new(job),
         },
     })

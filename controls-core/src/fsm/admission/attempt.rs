@@ -8,7 +8,6 @@ use smallvec::SmallVec;
 use super::{Admission, AttemptOutcome, AttemptReport, Ticket, Verdict};
 use crate::Instant;
 use crate::fsm::PublishError;
-use crate::support::catch::discard;
 
 /// Leave to try once, from every gate of an [`Admission`].
 ///
@@ -84,7 +83,9 @@ impl Drop for Attempt {
                 None => gate.withdraw(ticket, ended),
             }));
             match told {
-                Err(panic) if first_panic.is_some() || thread::panicking() => discard(panic),
+                Err(panic) if first_panic.is_some() || thread::panicking() => {
+                    self.admission.0.runtime.discard(panic)
+                }
                 Err(panic) => first_panic = Some(panic),
                 Ok(()) => {}
             }

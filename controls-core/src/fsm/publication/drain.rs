@@ -5,13 +5,13 @@ use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use futures_lite::future::yield_now;
+use tracing::Level;
 
 use super::{PublishError, Receipt, Shared, Writer, lock};
-use crate::RunResult;
-use crate::support::catch::{catch_future, discard};
-
-const WRITES_PER_YIELD: usize = 16;
+use crate::driver::Pace;
+use crate::driver::log::Problem;
+use crate::support::catch::catch_future;
+use crate::{BoxError, RunResult, Runtime};
 
 type Writing<'a> = Pin<Box<dyn Future<Output = RunResult> + Send + 'a>>;
 
@@ -28,6 +28,7 @@ impl<W: Send + 'static, T: Writer<W>> AnyWriter<W> for T {
 }
 
 pub(super) struct Drain<W> {
+    runtime: Runtime,
     shared: Arc<Shared<W>>,
     /// Handed back to the queue once that is empty.
     writer: Option<Box<dyn AnyWriter<W>>>,
@@ -35,8 +36,13 @@ pub(super) struct Drain<W> {
 }
 
 impl<W> Drain<W> {
-    pub(super) fn new(shared: Arc<Shared<W>>, writer: Box<dyn AnyWriter<W>>) -> Self {
+    pub(super) fn new(
+        runtime: Runtime,
+        shared: Arc<Shared<W>>,
+        writer: Box<dyn AnyWriter<W>>,
+    ) -> Self {
         Self {
+            runtime,
             shared,
             writer: Some(writer),
             under_way: None,
@@ -44,13 +50,9 @@ impl<W> Drain<W> {
     }
 
     pub(super) async fn run(mut self) {
-        let mut written = 0;
+        let mut pace = Pace::default();
         while let Some(write) = self.next() {
-            if written == WRITES_PER_YIELD {
-                written = 0;
-                yield_now().await;
-            }
-            written += 1;
+            pace.step(&self.runtime).await;
             let Some(writer) = &mut self.writer else {
                 return;
             };
@@ -79,8 +81,14 @@ impl<W> Drain<W> {
     fn finish(&mut self, result: Result<(), PublishError>) {
         if let Some(receipt) = self.under_way.take() {
             lock(&self.shared.queue).unsettled -= 1;
-            self.shared.settlement.settle(&receipt, result);
+            self.shared.settlement.settle(&receipt, result.clone());
             self.shared.room.notify_additional(1);
+            // Nobody has to read a receipt, and a settlement keeps only the first error.
+            if let Err(error) = result {
+                Problem::new(Level::WARN, "a publisher lost a write")
+                    .error(BoxError::from(error))
+                    .log(&self.runtime);
+            }
         }
     }
 
@@ -93,10 +101,10 @@ impl<W> Drain<W> {
             queue.unsettled -= queue.waiting.len();
             mem::take(&mut queue.waiting)
         };
-        discard(self.writer.take());
+        self.runtime.discard(self.writer.take());
         self.finish(Err(under_way));
         for (write, receipt) in waiting {
-            discard(write);
+            self.runtime.discard(write);
             self.shared.settlement.settle(&receipt, Err(behind.clone()));
         }
         self.shared.room.notify(usize::MAX);

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use event_listener::Event;
 
 use super::setting::require;
-use crate::support::catch::discard;
+use crate::support::catch::catch;
 use crate::support::lock::lock;
 use crate::{Error, RunResult, Runtime, Task};
 use drain::{AnyWriter, Drain};
@@ -79,7 +79,7 @@ struct Queue<W> {
 impl<W> Drop for Queue<W> {
     fn drop(&mut self) {
         // The last owner may be the task, where a panic would reach the executor.
-        discard(self.idle_writer.take());
+        _ = catch(|| drop(self.idle_writer.take()));
     }
 }
 
@@ -139,7 +139,7 @@ impl<W: Send + 'static> Publisher<W> {
         let writer = queue.idle_writer.take();
         drop(queue);
         if let Some(writer) = writer {
-            let drain = Drain::new(self.shared.clone(), writer);
+            let drain = Drain::new(self.runtime.clone(), self.shared.clone(), writer);
             self.runtime
                 .spawn_task(Task::new("a publisher's writes", drain.run()));
         }

@@ -1,10 +1,8 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::queue::Door;
 use super::shared::Shared;
 use super::{SendError, Watcher};
 use crate::Supervisor;
@@ -60,9 +58,7 @@ impl<M: Machine> Handle<M> {
     /// Closes the queue and drops the machine's work at its next await, with no completion hook and
     /// no restart. Accepted writes still settle, and a journal still gets the queued commands.
     pub fn abort(&self) {
-        self.0.aborted.store(true, Ordering::Release);
-        self.0.queue.set_door(Door::ClosedForGood);
-        self.0.abort_requested.notify(usize::MAX);
+        self.0.abort();
     }
 
     /// Waits until the machine has ended for good. Every caller gets the same exit.

@@ -10,10 +10,8 @@ mod turn;
 mod watch;
 
 use std::fmt;
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 pub use handle::{Handle, Spawned};
@@ -27,34 +25,6 @@ use super::{Completion, Handler, Journal, Machine, SignalGate};
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
 use crate::support::lock::lock;
 use crate::{Child, Context, Error, Name, RunResult, Runtime, Service, Supervisor};
-
-/// Makes a loop whose awaits are all ready yield once in 128 turns, as tokio's own channels do.
-/// Each yield wakes another worker, which then fights the sender for the queue.
-#[derive(Default)]
-struct Pace(u8);
-
-impl Pace {
-    #[inline]
-    async fn step(&mut self) {
-        self.0 = (self.0 + 1) % 128;
-        if self.0 == 0 {
-            futures_lite::future::yield_now().await;
-        }
-    }
-
-    /// Gives the thread up until the task is woken, unless `poll` is ready. That counts as a yield.
-    async fn rest(&mut self, poll: impl Fn(&std::task::Context<'_>) -> Poll<()>) {
-        let mut was_woken = false;
-        poll_fn(|cx| {
-            if std::mem::replace(&mut was_woken, true) {
-                self.0 = 0;
-                return Poll::Ready(());
-            }
-            poll(cx)
-        })
-        .await;
-    }
-}
 
 type CompletionGate<S> = Box<dyn Fn(&S) -> Completion + Send + Sync>;
 type BoxedRun = Pin<Box<dyn Future<Output = RunResult> + Send>>;
@@ -182,10 +152,7 @@ impl<M: Machine> Runner<M> {
             "in a failed state",
         ));
         service = service.readiness(probe(&shared, M::is_ready, "not in a ready state"));
-        if shared.has_journal {
-            service = service.on_stop(leftovers(&shared));
-        }
-        (service, Handle(shared))
+        (service.on_stop(leftovers(&shared)), Handle(shared))
     }
 
     /// The machine as a child. Each run gets a fresh handler, and a failed exit goes to the restart
@@ -203,10 +170,7 @@ impl<M: Machine> Runner<M> {
             |state| !M::is_failed(state),
             "in a failed state",
         ));
-        if shared.has_journal {
-            child = child.on_stop(leftovers(&shared));
-        }
-        (child, Handle(shared))
+        (child.on_stop(leftovers(&shared)), Handle(shared))
     }
 
     fn share(self, name: Name) -> Arc<Shared<M>> {

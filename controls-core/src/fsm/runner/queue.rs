@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::future::poll_fn;
 use std::sync::Mutex;
 use std::task::{self, Poll, Waker};
 
@@ -134,6 +135,10 @@ impl<C> Queue<C> {
         lock(&self.inner).commands.is_empty()
     }
 
+    pub(super) fn len(&self) -> usize {
+        lock(&self.inner).commands.len()
+    }
+
     /// Ready while there is a command.
     pub(super) fn poll_command(&self, cx: &task::Context<'_>) -> Poll<()> {
         let waker = cx.waker().clone();
@@ -145,6 +150,16 @@ impl<C> Queue<C> {
         drop(inner);
         drop(former);
         Poll::Pending
+    }
+
+    /// Gives the thread up until the task is woken, unless there is a command. Returns whether it did.
+    pub(super) async fn wait_for_wake(&self) -> bool {
+        let mut has_waited = false;
+        poll_fn(|cx| match std::mem::replace(&mut has_waited, true) {
+            true => Poll::Ready(true),
+            false => self.poll_command(cx).map(|()| false),
+        })
+        .await
     }
 
     pub(super) fn set_door(&self, door: Door) {

@@ -11,7 +11,7 @@ use futures_lite::future::or;
 
 use super::Turn;
 use super::queue::Door;
-use super::shared::Shared;
+use super::shared::{ABORTED, Shared};
 use super::steps::Steps;
 use crate::fsm::{End, Handler, Machine, MachineError, Settlement};
 use crate::support::catch::catch;
@@ -57,7 +57,7 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
     make_handler: impl FnOnce() -> H,
     cx: Context,
 ) -> super::BoxedRun {
-    shared.run_began(cx.runtime());
+    shared.run_began(&cx);
     let mut report = Report {
         shared: Some(shared.clone()),
         end: End::Aborted,
@@ -98,9 +98,10 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
         }
         match report.file().unwrap_or(End::Aborted) {
             End::Returned => Ok(()),
+            End::Failed(error) if shared.aborted.load(Ordering::Acquire) => Err(permanent(error)),
             End::Failed(error) => Err(error.into()),
             End::Panicked(panic) => resume_unwind(Box::new(panic.message().to_owned())),
-            End::Aborted => Err(permanent("the machine was aborted through its handle")),
+            End::Aborted => Err(permanent(ABORTED)),
         }
     })
 }

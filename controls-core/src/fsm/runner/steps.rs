@@ -1,13 +1,12 @@
 //! The one loop: the only place that applies a transition or performs an action.
 
 use std::fmt::{self, Write};
-use std::mem::discriminant;
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
-use futures_lite::future::yield_now;
-
+use super::Turn;
 use super::queue::{Door, Queue};
-use super::{Pace, Turn};
+use crate::driver::Pace;
 use crate::fsm::{Completion, Directive, Handler, Inbox, Machine, MachineError, pass_signal};
 use crate::{RunResult, SharedError};
 
@@ -20,6 +19,10 @@ pub(super) struct Steps<'a, M: Machine, H> {
     /// The first journal error. It fails the run even if the machine recovers.
     journal_error: &'a mut Option<SharedError>,
     has_been_ready: bool,
+    /// The variants that this run has been in.
+    visited: Vec<Discriminant<M::State>>,
+    /// The state has had no dispatch yet, and may be on the way out.
+    is_untried: bool,
 }
 
 impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
@@ -32,6 +35,8 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
         let mut steps = Self {
             handler,
             turn,
+            visited: vec![discriminant(&*state)],
+            is_untried: false,
             state,
             failure: None,
             journal_error,
@@ -46,7 +51,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
         let queue = &shared.queue;
         let mut pace = Pace::default();
         loop {
-            pace.step().await;
+            pace.step(self.turn.runtime()).await;
             if let Some(reason) = self.turn.pending_cancel() {
                 queue.set_door(Door::Closed);
                 // With no journal, the only way to honour an accepted command is to execute it.
@@ -61,14 +66,20 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             if inbox == Inbox::CloseAndRecord && !self.close_and_record().await? {
                 continue;
             }
-            let mut command = match queue.pop() {
-                Ok(command) => Some(command),
-                Err(Door::Open) if inbox == Inbox::Block => {
+            if inbox == Inbox::CloseAndDispatch {
+                queue.set_door(Door::Closed);
+            }
+            let is_held_back = std::mem::take(&mut self.is_untried) && inbox == Inbox::Poll;
+            let mut command = match (!is_held_back).then(|| queue.pop()) {
+                Some(Ok(command)) => Some(command),
+                Some(Err(Door::Open)) if inbox == Inbox::Block => {
                     // A cancel wakes this task too, since the run around the loop waits for it.
-                    pace.rest(|cx| queue.poll_command(cx)).await;
+                    if queue.wait_for_wake().await {
+                        pace.reset();
+                    }
                     continue;
                 }
-                Err(_) => None,
+                Some(Err(_)) | None => None,
             };
             if shared.settings.signal_gate.is_some() && command.is_some() {
                 command = self.pass_gate(command).await;
@@ -87,7 +98,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             }
             match directive {
                 Ok(Directive::Continue) if had_command => {}
-                Ok(Directive::Continue) => yield_now().await,
+                Ok(Directive::Continue) => self.turn.runtime().yield_now().await,
                 Ok(Directive::Transition(event)) => self.apply(event).await?,
                 Ok(Directive::Terminate) => return self.complete().await,
                 Err(error) => self.fail(error.into()).await?,
@@ -97,7 +108,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
 
     /// False if the journal failed, so that the machine is now in another state.
     async fn close_and_record(&mut self) -> Result<bool, MachineError> {
-        let Err(error) = self.turn.shared.record_queue().await else {
+        let Err(error) = self.turn.shared.record_queue(self.turn.runtime()).await else {
             return if self.turn.shared.queue.is_empty() {
                 Ok(true)
             } else {
@@ -161,6 +172,13 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 event: format!("{event:?}"),
             })?;
         let is_another_variant = discriminant(&transition.state) != discriminant(&*self.state);
+        let variant = discriminant(&transition.state);
+        let is_new = is_another_variant && !self.visited.contains(&variant);
+        self.visited.extend(is_new.then_some(variant));
+        // A state that is not an enum shows its way out only in what the machine says of it.
+        let has_failed = M::is_failed(&transition.state) && !M::is_failed(&self.state);
+        let stops_waiting = M::inbox(&self.state) == Inbox::Block && !is_another_variant;
+        self.is_untried = is_new || has_failed || stops_waiting;
         self.state = Arc::new(transition.state);
         self.failure.take_if(|_| !M::is_failed(&self.state));
         self.publish_state(is_another_variant);
@@ -208,7 +226,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             (Ok(()), _) if M::is_failed(&self.state) => {
                 Err(MachineError::FailedState(self.failure.take()))
             }
-            (Ok(()), Completion::Normal) => Ok(()),
+            (Ok(()), Completion::Normal) => self.turn.shared.ensure_none_unhandled(),
         }
     }
 }

@@ -39,6 +39,7 @@ struct Vertex {
     lost_for_first_run: Option<usize>,
     told_to_fail: bool,
     ended: bool,
+    is_cleanup: bool,
     queued: bool,
 }
 
@@ -82,10 +83,13 @@ pub(super) struct Dependencies {
     queue: VecDeque<usize>,
     ready: usize,
     ended: usize,
+    /// The services that have not ended and are no cleanups.
+    working: usize,
 }
 
 impl Dependencies {
-    pub(super) fn add(&mut self, needs: Vec<Edge>) {
+    pub(super) fn add(&mut self, needs: Vec<Edge>, is_cleanup: bool) {
+        self.working += usize::from(!is_cleanup);
         let service = self.vertices.len();
         for edge in &needs {
             self.vertices[edge.service].dependants.push(Edge {
@@ -97,6 +101,7 @@ impl Dependencies {
             needs_down: needs.len() as u32,
             bound_needs_down: needs.iter().filter(|edge| edge.bound).count() as u32,
             needs,
+            is_cleanup,
             standing: Standing {
                 wants_start: true,
                 ..Standing::default()
@@ -118,8 +123,10 @@ impl Dependencies {
         self.ready == self.vertices.len()
     }
 
+    /// Cleanups do not count. But a controller that never had anything else goes on, for a program
+    /// whose work is elsewhere.
     pub(super) fn all_ended(&self) -> bool {
-        self.ended == self.vertices.len()
+        self.working == 0 && (self.ended > 0 || self.vertices.is_empty())
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -156,6 +163,7 @@ impl Dependencies {
     pub(super) fn end(&mut self, service: usize) {
         if !std::mem::replace(&mut self.vertices[service].ended, true) {
             self.ended += 1;
+            self.working -= usize::from(!self.vertices[service].is_cleanup);
             self.visit(
                 service,
                 |vertex| &mut vertex.dependants,

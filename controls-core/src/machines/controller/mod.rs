@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod registration;
+mod reserve;
 mod settings;
 mod shutdown;
 
@@ -9,12 +10,13 @@ use std::collections::BTreeSet;
 
 use dependencies::{Command, Dependencies};
 pub use registration::Dependency;
+use reserve::Claims;
 pub use settings::{ControllerSettings, StopOrder};
 use shutdown::Shutdown;
 
 use super::Owner;
 use super::effect::{Effect, Notice};
-use super::health::CheckMachine;
+use super::health::{CheckMachine, Question};
 use super::reports::{Cause, Failure, Outcome, UnitStop};
 use super::roster::{BATCH, Roster};
 use crate::values::{Error, Instant, Name, State, StopReason, UnitId};
@@ -43,6 +45,10 @@ pub struct ControllerMachine<P> {
     /// In registration order. No service is ever removed, so a slot is also an index here.
     services: Vec<UnitId>,
     dependencies: Dependencies,
+    /// For each service, the claims of the longest chain of those that stop after it.
+    claims_below: Vec<Claims>,
+    /// The most that any service has there.
+    most_claims: Claims,
     /// How many more services may be looked at before the rest must wait for a `tick`.
     credit: usize,
     checks: Vec<CheckMachine>,
@@ -50,6 +56,7 @@ pub struct ControllerMachine<P> {
     start_deadline: Instant,
     /// Whether all services became ready, once that is known.
     startup: Option<Result<(), Error>>,
+    has_passed_startup: bool,
     stop_when_pointless: bool,
     failures: Vec<Failure>,
     /// How each service ended, kept until its turn in the shutdown has come.
@@ -71,11 +78,14 @@ impl<P: Default> ControllerMachine<P> {
             state: State::New,
             services: Vec::new(),
             dependencies: Dependencies::default(),
+            claims_below: Vec::new(),
+            most_claims: Claims::default(),
             credit: BATCH,
             checks: Vec::new(),
             check_names: BTreeSet::new(),
             start_deadline: Instant::NEVER,
             startup: None,
+            has_passed_startup: false,
             stop_when_pointless: false,
             failures: Vec::new(),
             stops: Vec::new(),
@@ -112,8 +122,8 @@ impl<P: Default> ControllerMachine<P> {
         Ok(())
     }
 
-    /// From now on, begins the shutdown when a service has failed for good before all were ready, or
-    /// when every service has ended.
+    /// From now on, begins the shutdown when a service has ended for good before all were ready, or
+    /// when every service but the cleanups has ended.
     pub fn stop_when_pointless(&mut self) {
         self.stop_when_pointless = true;
     }
@@ -138,6 +148,24 @@ impl<P: Default> ControllerMachine<P> {
     #[inline]
     pub fn startup(&self) -> Option<&Result<(), Error>> {
         self.startup.as_ref()
+    }
+
+    /// Notes that a whole report on [`Startup`](Question::Startup) has been healthy.
+    pub fn pass_startup(&mut self) {
+        self.has_passed_startup = true;
+    }
+
+    /// Whether every report on the startup passes from now on. Unless a check has a say, that is as
+    /// soon as all services have been ready.
+    pub fn has_passed_startup(&self) -> bool {
+        let has_a_say = |check: &CheckMachine| Question::Startup.includes(check.settings().kind);
+        self.has_passed_startup || self.was_ever_ready() && !self.checks.iter().any(has_a_say)
+    }
+
+    /// Whether a service is in trouble or has trouble beneath it, or a periodic check is degraded.
+    pub fn has_trouble(&self) -> bool {
+        self.roster.troubled() + self.roster.troubled_beneath() > 0
+            || self.checks.iter().any(CheckMachine::is_degraded)
     }
 
     /// Whether a service's panic has become the process's.
@@ -219,10 +247,16 @@ impl<P: Default> ControllerMachine<P> {
         if self.startup.is_none() && self.dependencies.all_ready() {
             (self.startup, self.start_deadline) = (Some(Ok(())), Instant::NEVER);
         }
-        match self.failures.first() {
+        match &self.startup {
             _ if !self.stop_when_pointless => {}
-            Some(failure) if !self.was_ever_ready() => {
-                self.trigger(Cause::Failure(failure.name.clone()), now)
+            Some(Err(Error::StartFailed { name })) => {
+                let has_failed = self.failures.iter().any(|failure| failure.name == *name);
+                let cause = if has_failed {
+                    Cause::Failure
+                } else {
+                    Cause::Ended
+                };
+                self.trigger(cause(name.clone()), now)
             }
             _ if self.dependencies.all_ended() => self.trigger(Cause::AllEnded, now),
             _ => {}
@@ -245,7 +279,8 @@ impl<P: Default> ControllerMachine<P> {
             Some(Command::Interrupt(reason)) => self.roster.interrupt(id, reason, now),
             Some(Command::FailFor(lost)) => {
                 let error = format!("it needs {:?}, which has ended for good", self.name(lost));
-                self.roster.condemn(id, error.into(), now);
+                self.roster
+                    .condemn(id, error.into(), StopReason::Dependency, now);
             }
             None => {}
         }

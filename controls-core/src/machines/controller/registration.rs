@@ -42,9 +42,10 @@ impl<P: Default> ControllerMachine<P> {
             Err(error) => return Err(Refused { error, payload }),
         };
         let id = self.roster.add(name, rules, payload, now)?;
-        self.dependencies.add(edges);
+        self.dependencies.add(edges, rules.is_cleanup);
         self.services.push(id);
         self.stops.push(None);
+        self.add_claims();
         Ok(id)
     }
 

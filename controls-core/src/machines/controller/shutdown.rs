@@ -1,12 +1,11 @@
 //! A controller's shutdown: the drain delay, and then each service when those above it have gone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::{ControllerMachine, StopOrder};
 use crate::machines::reports::{Cause, Outcome, UnitStop};
 use crate::machines::roster::BATCH;
-use crate::policy::Budget;
 use crate::values::{Error, Instant, State, StopReason};
 
 #[derive(Debug)]
@@ -15,6 +14,8 @@ pub(super) struct Shutdown {
     reason: StopReason,
     /// When a `tick` must end the drain, or pass on an earlier `end`.
     due: Instant,
+    /// When the drain ended.
+    turns_began: Instant,
     end: Instant,
     /// For each service, how many of those above it have gone. `None` until the drain is over.
     gone_above: Option<Vec<u32>>,
@@ -26,8 +27,10 @@ pub(super) struct Shutdown {
     untold: usize,
     /// How many more services may be looked at before the rest must wait for a `tick`.
     credit: usize,
-    /// The services whose turn it is.
-    stopping: BTreeSet<usize>,
+    /// The services that have been told to stop, each with the end of its turn unless that is over.
+    stopping: BTreeMap<usize, Option<Instant>>,
+    /// The turns in `stopping`, by their ends.
+    turn_ends: BTreeSet<(Instant, usize)>,
     stops: Vec<UnitStop>,
 }
 
@@ -36,7 +39,9 @@ impl Shutdown {
         if self.has_work() {
             Instant::ORIGIN
         } else {
-            self.due
+            self.turn_ends
+                .first()
+                .map_or(self.due, |&(end, _)| end.min(self.due))
         }
     }
 
@@ -82,19 +87,26 @@ impl<P: Default> ControllerMachine<P> {
             reason,
             due,
             end: due + self.settings.shutdown_timeout,
+            turns_began: due,
             gone_above: None,
             turns: Vec::new(),
             unseen: 0..0,
             untold: 0,
             credit: 0,
-            stopping: BTreeSet::new(),
+            stopping: BTreeMap::new(),
+            turn_ends: BTreeSet::new(),
             stops: Vec::new(),
         });
         shutdown.cap(limit, now);
     }
 
+    /// What began the shutdown, once it has begun.
+    pub fn cause(&self) -> Option<&Cause> {
+        Some(&self.shutdown.as_ref()?.cause)
+    }
+
     /// The services that must wait for this one to stop.
-    fn below(&self, service: usize) -> Vec<usize> {
+    pub(super) fn below(&self, service: usize) -> Vec<usize> {
         match self.settings.stop_order {
             StopOrder::Reverse => service.checked_sub(1).into_iter().collect(),
             StopOrder::Dependencies => self
@@ -125,17 +137,25 @@ impl<P: Default> ControllerMachine<P> {
             if shutdown.gone_above.is_some() {
                 shutdown.untold = all;
             } else {
+                shutdown.turns_began = now;
                 (shutdown.gone_above, shutdown.unseen) = (Some(vec![0; all]), 0..all);
             }
         }
         shutdown.credit = BATCH;
+        let overdue = shutdown
+            .turn_ends
+            .iter()
+            .take_while(|&&(end, _)| end <= now);
+        for (_, service) in overdue.take(BATCH).copied().collect::<Vec<_>>() {
+            self.end_turn(&mut shutdown, service);
+        }
         self.give_turns(shutdown, now);
     }
 
     pub(super) fn service_settled(&mut self, service: usize, now: Instant) {
         if let Some(mut shutdown) = self
             .shutdown
-            .take_if(|shutdown| shutdown.stopping.contains(&service))
+            .take_if(|shutdown| shutdown.stopping.contains_key(&service))
         {
             shutdown.turns.push(service);
             self.give_turns(shutdown, now);
@@ -148,8 +168,9 @@ impl<P: Default> ControllerMachine<P> {
             Some(service)
         } else if shutdown.untold > 0 {
             let service = shutdown.stopping.range(..shutdown.untold).next_back();
-            shutdown.untold = service.copied().unwrap_or(0);
-            service.copied()
+            let service = service.map(|(&service, _)| service);
+            shutdown.untold = service.unwrap_or(0);
+            service
         } else {
             let service = shutdown.unseen.next_back()?;
             (self.count_above(service) == 0).then_some(service)
@@ -158,22 +179,31 @@ impl<P: Default> ControllerMachine<P> {
 
     /// Stops the service, or moves on below it if it has ended.
     fn give_turn(&mut self, shutdown: &mut Shutdown, service: usize, now: Instant) {
-        let below = self.below(service);
-        let Some(stop) = self.stops[service].take() else {
-            let budget = if below.is_empty() {
-                Budget::until(shutdown.end)
-            } else {
-                Budget::share(now, shutdown.end)
-            };
-            shutdown.stopping.insert(service);
-            return self
-                .roster
-                .stop(self.services[service], shutdown.reason, budget, now);
-        };
-        shutdown.stopping.remove(&service);
-        shutdown.stops.push(stop);
+        if let Some(stop) = self.stops[service].take() {
+            shutdown.stops.push(stop);
+            self.end_turn(shutdown, service);
+            shutdown.stopping.remove(&service);
+            return;
+        }
+        let turn = self.plan_turn(service, shutdown.turns_began, shutdown.end, now);
+        if let Some(end) = shutdown.stopping.entry(service).or_insert(Some(turn.end)) {
+            shutdown.turn_ends.remove(&(*end, service));
+            *end = turn.end.min(*end);
+            shutdown.turn_ends.insert((*end, service));
+        }
+        self.roster
+            .stop(self.services[service], shutdown.reason, turn.budget, now);
+    }
+
+    /// Lets those below the service go ahead, unless that has been done.
+    fn end_turn(&mut self, shutdown: &mut Shutdown, service: usize) {
+        match shutdown.stopping.get_mut(&service).map(Option::take) {
+            Some(None) => return,
+            Some(Some(end)) => _ = shutdown.turn_ends.remove(&(end, service)),
+            None => {}
+        }
         let gone_above = shutdown.gone_above.get_or_insert_default();
-        for next in below {
+        for next in self.below(service) {
             gone_above[next] += 1;
             let is_free = gone_above[next] as usize == self.count_above(next);
             shutdown.turns.extend(is_free.then_some(next));

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::Question;
 use crate::machines::reports::{CheckKind, CheckResult};
-use crate::values::{Instant, Name};
+use crate::values::{HealthStatus, Instant, Name};
 
 /// When a health check runs, and where it counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,9 +119,16 @@ impl CheckMachine {
                 CheckResult::unhealthy(format_args!("stale: no result for {age:.1?}"))
             }
             Some(result) => result.clone(),
-            None if question == Question::Readiness => CheckResult::unhealthy("no result yet"),
+            None if matches!(question, Question::Readiness | Question::Startup) => {
+                CheckResult::unhealthy("no result yet")
+            }
             None => CheckResult::healthy(),
         })
+    }
+
+    pub(in crate::machines) fn is_degraded(&self) -> bool {
+        self.settings.every.is_some()
+            && self.latest.as_ref().map(CheckResult::status) == Some(HealthStatus::Degraded)
     }
 
     fn timed_out(&self) -> CheckResult {

@@ -4,10 +4,11 @@ mod check;
 
 pub use check::{CheckMachine, CheckSettings, Ticket};
 
+use super::Roster;
 use super::reports::{CheckKind, CheckResult, ChildStatus, Counts, HealthEntry, HealthReport};
 use crate::values::{ChildState, HealthStatus, State};
 
-/// The three questions that a report can answer.
+/// The questions that a report can answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Question {
     /// Is anything wrong?
@@ -16,6 +17,8 @@ pub enum Question {
     Liveness,
     /// Should the process get traffic?
     Readiness,
+    /// Has the process started, so that its liveness counts from now on?
+    Startup,
 }
 
 impl Question {
@@ -23,7 +26,8 @@ impl Question {
     pub fn includes(self, kind: CheckKind) -> bool {
         !matches!(
             (self, kind),
-            (Self::Liveness, CheckKind::Readiness) | (Self::Readiness, CheckKind::Liveness)
+            (Self::Liveness | Self::Startup, CheckKind::Readiness)
+                | (Self::Readiness, CheckKind::Liveness)
         )
     }
 
@@ -31,7 +35,7 @@ impl Question {
     fn not_serving(self, why: impl std::fmt::Display) -> CheckResult {
         match self {
             Self::Liveness => CheckResult::healthy(),
-            Self::Status | Self::Readiness => CheckResult::unhealthy(why),
+            Self::Status | Self::Readiness | Self::Startup => CheckResult::unhealthy(why),
         }
     }
 
@@ -54,10 +58,29 @@ impl Question {
         }
     }
 
+    /// The answer for a service that is up and whose probes pass. `beneath` describes the trouble in
+    /// the owners that it runs.
+    pub fn about_passing_service(
+        self,
+        service: &ChildStatus,
+        beneath: impl FnOnce() -> CheckResult,
+    ) -> CheckResult {
+        match &service.last_error {
+            _ if matches!(self, Self::Liveness | Self::Startup) => CheckResult::healthy(),
+            Some(error) if service.in_trouble => CheckResult::degraded(error),
+            _ if service.trouble_beneath => beneath(),
+            _ => CheckResult::healthy(),
+        }
+    }
+
+    /// Whether the owner's state lets it pass, whatever the entries say.
+    pub fn can_pass_in(self, state: State) -> bool {
+        self == Self::Liveness || state == State::Running
+    }
+
     /// Sums up the entries.
     pub fn report(self, state: State, entries: Vec<HealthEntry>) -> HealthReport {
-        let in_service = self == Self::Liveness || state == State::Running;
-        let overall_healthy = in_service
+        let overall_healthy = self.can_pass_in(state)
             && entries
                 .iter()
                 .all(|entry| entry.status != HealthStatus::Error);
@@ -78,5 +101,17 @@ pub fn judge_children(counts: Counts, troubled: usize) -> CheckResult {
             "{failed} failed and {failing} failing repeatedly, of {} children",
             counts.total()
         )),
+    }
+}
+
+/// Like [`judge_children`], and also degraded while a child has trouble beneath it.
+pub fn judge_tree<P: Default>(roster: &Roster<P>) -> CheckResult {
+    let counts = roster.counts();
+    match (roster.troubled(), roster.troubled_beneath()) {
+        (0, beneath @ 1..) => CheckResult::degraded(format_args!(
+            "trouble beneath {beneath} of {} children",
+            counts.total()
+        )),
+        (troubled, _) => judge_children(counts, troubled),
     }
 }

@@ -64,6 +64,14 @@ pub enum EventKind {
         /// Why.
         error: SharedError,
     },
+    /// A job of a periodic unit has outlasted two further turns. It goes on.
+    JobOverdue {
+        /// What the unit now has as its last error.
+        error: SharedError,
+    },
+    /// The unit is well again after a failure: it has become ready, or a job has succeeded. A child
+    /// that gives neither sign has recovered once a run has lasted its policy's `reset_after`.
+    Recovered,
     /// A backoff began.
     Restarting {
         /// Its length.
@@ -90,7 +98,8 @@ pub enum EventKind {
     },
     /// The unit's futures were dropped unfinished.
     Aborted,
-    /// The unit's thread is stuck, and its owner no longer waits for it.
+    /// The unit's thread is stuck, and its owner no longer waits for it. A restart that is due still
+    /// follows if the thread returns.
     Abandoned,
     /// The unit's task is gone.
     Stopped {

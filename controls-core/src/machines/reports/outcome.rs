@@ -26,7 +26,9 @@ pub enum Cause {
     Failure(Name),
     /// These services were not ready when the start timeout passed.
     StartTimeout(Vec<Name>),
-    /// Every service had ended.
+    /// This service ended, with no failure, before every service was ready.
+    Ended(Name),
+    /// Every service but the cleanups had ended.
     AllEnded,
 }
 
@@ -35,7 +37,11 @@ impl Cause {
     pub fn was_asked_for(&self) -> bool {
         !matches!(
             self,
-            Self::Panic(_) | Self::Failure(_) | Self::StartTimeout(_) | Self::AllEnded
+            Self::Panic(_)
+                | Self::Failure(_)
+                | Self::Ended(_)
+                | Self::StartTimeout(_)
+                | Self::AllEnded
         )
     }
 }
@@ -47,6 +53,7 @@ impl fmt::Display for Cause {
             Self::RequestedBy(name) => write!(f, "{name:?} requested the shutdown"),
             Self::Signal(number) => write!(f, "signal {number} arrived"),
             Self::StartTimeout(late) => write!(f, "the start timed out waiting for {late:?}"),
+            Self::Ended(name) => write!(f, "{name:?} ended before every service was ready"),
             Self::AllEnded => f.write_str("every service had ended"),
             Self::HandlesDropped => f.write_str("the last handle was dropped"),
             Self::Parent => f.write_str("its parent stopped it"),

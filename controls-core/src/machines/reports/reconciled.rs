@@ -18,6 +18,9 @@ pub struct Reconciled {
     pub unchanged: Vec<Name>,
     /// The removed and replaced children that were aborted or abandoned or had a stop error.
     pub unclean: Vec<UnitStop>,
+    /// A later reconcile came before this set was wholly in place. The rest of it was dropped, and
+    /// is in no list.
+    pub superseded: bool,
 }
 
 impl Reconciled {
@@ -37,6 +40,9 @@ impl fmt::Display for Reconciled {
             self.replaced.len(),
             self.unchanged.len()
         )?;
+        if self.superseded {
+            f.write_str(", and the rest superseded")?;
+        }
         list(f, self.unclean.iter())
     }
 }

@@ -25,7 +25,13 @@ pub struct ChildStatus {
     /// When its backoff ends, if it is in one.
     pub next_retry: Option<Instant>,
     /// Whether it has failed for good, is abandoned, or is in a backoff after two failures in a row.
+    /// A periodic unit also is from two failed jobs in a row, or one job that outlasts two further
+    /// turns, until a job succeeds.
     pub in_trouble: bool,
+    /// Whether a unit of an owner that runs beneath it is in trouble, at any depth.
+    pub trouble_beneath: bool,
+    /// The subtasks and threads that are left of a run whose future has ended.
+    pub held_by: Option<Name>,
     /// What its latest run last said that it was doing.
     pub detail: Option<Name>,
 }

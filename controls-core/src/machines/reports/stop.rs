@@ -19,6 +19,8 @@ pub struct UnitStop {
     pub took: Duration,
     /// What its run, its stop hook and its destructors reported while it stopped.
     pub errors: Vec<SharedError>,
+    /// The subtasks and threads that it was abandoned for, if its run's future had ended.
+    pub held_by: Option<Name>,
     /// One of the errors is a service's panic, which is the process's.
     pub(crate) fatal: bool,
 }
@@ -38,6 +40,9 @@ impl fmt::Display for UnitStop {
             StopKind::Abandoned => "was abandoned",
         };
         write!(f, "{:?} {verb} after {:.1?}", self.name, self.took)?;
+        if let Some(holders) = &self.held_by {
+            write!(f, ", held by {holders}")?;
+        }
         self.errors
             .iter()
             .try_for_each(|error| write!(f, " ({error:#})"))

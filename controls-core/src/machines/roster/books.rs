@@ -12,8 +12,10 @@ struct Entry {
     state: ChildState,
     settled: bool,
     in_trouble: bool,
+    trouble_beneath: bool,
     granted: bool,
     stop_deadline: Instant,
+    alarm: Instant,
 }
 
 impl Entry {
@@ -25,6 +27,8 @@ impl Entry {
             state: unit.state(),
             settled: unit.is_settled(),
             in_trouble: unit.in_trouble(),
+            trouble_beneath: unit.has_trouble_beneath(),
+            alarm: unit.alarm().unwrap_or(Instant::NEVER),
             granted: unit.is_granted(),
             stop_deadline,
         }
@@ -75,6 +79,16 @@ impl<P: Default> Roster<P> {
             (false, true) => drop(self.troubled.insert(id)),
             (true, false) => drop(self.troubled.remove(&id)),
             _ => {}
+        }
+        self.troubled_beneath += usize::from(after.trouble_beneath);
+        self.troubled_beneath -= usize::from(before.trouble_beneath);
+        self.has_changed |= (before.in_trouble, before.trouble_beneath)
+            != (after.in_trouble, after.trouble_beneath);
+        if before.alarm != after.alarm {
+            self.alarms.remove(&(before.alarm, id));
+            self.alarms
+                .extend(after.alarm.finite().map(|alarm| (alarm, id)));
+            self.has_changed |= after.alarm < before.alarm;
         }
         match (&mut self.start_window, before.granted, after.granted) {
             (Some(window), false, true) => window.reserve(),

@@ -25,10 +25,12 @@ use super::effect::{Effect, Notice, Verbosity};
 use super::reports::{ChildStatus, Counts, Event, EventKind};
 use super::unit::{Outbox, Unit};
 use crate::policy::{Rules, StartWindow};
-use crate::values::{ChildState, Error, Instant, Name, UnitId};
+use crate::values::{ChildState, Error, Instant, Name, RunResult, UnitId};
 
 /// The most units that one `tick` works through, so that a driver's lock is never held for long.
-pub(crate) const BATCH: usize = 256;
+///
+/// The model test also runs with a tiny one, to show that no result depends on it.
+pub(crate) const BATCH: usize = if cfg!(controls_tiny_batches) { 2 } else { 256 };
 
 /// The units of a supervisor or a controller.
 ///
@@ -39,7 +41,12 @@ pub struct Roster<P> {
     outbox: Outbox<P>,
     counts: Counts,
     troubled: BTreeSet<UnitId>,
-
+    /// How many units have trouble beneath them.
+    troubled_beneath: usize,
+    /// Trouble has come or gone, or an alarm has been set, since the effects were last polled.
+    has_changed: bool,
+    /// When each unit that has an alarm must be looked at.
+    alarms: BTreeSet<(Instant, UnitId)>,
     /// The units that have neither ended nor been abandoned.
     unsettled: usize,
     /// Stop deadlines, except for the one that a mass stop gives to all.
@@ -78,10 +85,13 @@ impl<P: Default> Roster<P> {
                 closed: false,
                 watched: false,
                 gated: false,
+                is_discarded: false,
             },
             counts: Counts::default(),
             troubled: BTreeSet::new(),
-
+            troubled_beneath: 0,
+            has_changed: false,
+            alarms: BTreeSet::new(),
             unsettled: 0,
             deadlines: BTreeSet::new(),
             aborts: AbortWatch::default(),
@@ -114,6 +124,16 @@ impl<P: Default> Roster<P> {
         self.troubled.len()
     }
 
+    /// How many units have [trouble beneath](ChildStatus::trouble_beneath) them.
+    pub fn troubled_beneath(&self) -> usize {
+        self.troubled_beneath
+    }
+
+    /// The subtasks and threads that [hold](ChildStatus::held_by) the unit.
+    pub fn holders(&self, id: UnitId) -> Option<Name> {
+        self.unit(id)?.status(id).held_by
+    }
+
     /// Each unit that is in trouble and was added after `after`, in attach order.
     pub fn troubled_after(&self, after: Option<UnitId>) -> impl Iterator<Item = ChildStatus> {
         let from = after.map_or(Bound::Unbounded, Bound::Excluded);
@@ -122,9 +142,25 @@ impl<P: Default> Roster<P> {
             .filter_map(|&id| Some(self.unit(id)?.status(id)))
     }
 
+    /// Where the unit is in its life.
+    pub fn state(&self, id: UnitId) -> Option<ChildState> {
+        self.unit(id).map(Unit::state)
+    }
+
     /// Whether the unit has a run that is ready.
     pub fn is_ready(&self, id: UnitId) -> bool {
         self.unit(id).is_some_and(Unit::is_ready)
+    }
+
+    /// The verdict on a unit whose latest heartbeat came at `last_beat`. `None` if it has no run that
+    /// is being watched, and then its probes are not asked for a health threshold either.
+    pub fn check_heartbeat(
+        &self,
+        id: UnitId,
+        last_beat: Instant,
+        now: Instant,
+    ) -> Option<RunResult> {
+        self.unit(id)?.check_heartbeat(last_beat, now)
     }
 
     /// A unit's name and what the driver keeps for it.
@@ -142,6 +178,11 @@ impl<P: Default> Roster<P> {
         if self.outbox.verbosity != verbosity {
             self.outbox.verbosity = verbosity;
         }
+    }
+
+    /// For an owner that is thrown away unstarted: its stop only drops its units, cleanups included.
+    pub fn discard_unstarted(&mut self) {
+        self.outbox.is_discarded = true;
     }
 
     /// Notes that the shutdown has begun, here or in an ancestor. From now on `Ok` is a clean stop.
@@ -224,6 +265,7 @@ impl<P: Default> Roster<P> {
     pub fn has_news(&self) -> bool {
         !self.outbox.effects.is_empty()
             || !self.outbox.notices.is_empty()
+            || self.has_changed
             || self.start_window.is_some()
     }
 
@@ -234,6 +276,7 @@ impl<P: Default> Roster<P> {
 
     #[inline]
     pub(super) fn pop_effect(&mut self) -> Option<Effect<P>> {
+        self.has_changed = false;
         self.outbox.effects.pop_front()
     }
 
@@ -253,16 +296,28 @@ impl<P: Default> Roster<P> {
         if let Err(error) = rules.validate(&name) {
             return Err(Refused { error, payload });
         }
+        if !self.table.claim(&name) {
+            let error = Error::NameInUse { name };
+            return Err(Refused { error, payload });
+        }
+        Ok(self.add_unlisted(name, rules, payload, now))
+    }
+
+    /// Adds a unit as `Pending`. It cannot be found by name, unless that has just been claimed.
+    #[inline]
+    pub(super) fn add_unlisted(
+        &mut self,
+        name: Name,
+        rules: &Rules,
+        payload: P,
+        now: Instant,
+    ) -> UnitId {
         let unit = Unit::new(name, self.share(rules), now);
-        let inserted = self.table.insert(unit, payload);
-        let id = inserted.map_err(|(unit, payload)| Refused {
-            error: Error::NameInUse { name: unit.name },
-            payload,
-        })?;
+        let id = self.table.insert(unit, payload);
         self.counts.enter(ChildState::Pending);
         self.unsettled += 1;
         self.announce(id, EventKind::Attached, now);
-        Ok(id)
+        id
     }
 
     #[inline]
@@ -276,19 +331,20 @@ impl<P: Default> Roster<P> {
         shared
     }
 
-    /// Removes the record of a unit that is gone, and returns the name that is now free.
-    pub(super) fn remove(&mut self, id: UnitId, now: Instant) -> Option<Name> {
+    /// Removes the record of a unit that is gone.
+    pub(super) fn remove(&mut self, id: UnitId, now: Instant) {
         self.announce(id, EventKind::Removed, now);
-        let mut unit = self.table.remove(id)?;
+        let Some(mut unit) = self.table.remove(id) else {
+            return;
+        };
         self.counts.leave(unit.state());
         if unit.in_trouble() {
             self.troubled.remove(&id);
         }
-
+        self.troubled_beneath -= usize::from(unit.has_trouble_beneath());
         self.outbox
             .effects
             .extend(unit.take_leftover().map(Effect::Discard));
-        Some(unit.name)
     }
 
     #[inline]

@@ -39,10 +39,50 @@ impl<P: Default> Roster<P> {
         answer.unwrap_or((Next::Release, None))
     }
 
-    /// A job of a periodic unit has ended in an error or a panic. If `end` comes back, the run is over
-    /// too, and `end` is for [`run_ended`](Self::run_ended). If not, the next turn still comes.
-    pub fn job_failed(&mut self, id: UnitId, end: RunEnd, now: Instant) -> Option<RunEnd> {
-        self.change(id, now, |unit, step| unit.job_failed(end, step))?
+    /// The run's future has ended, but a subtask, a thread or a stop hook of it has not.
+    ///
+    /// A failure is taken at once, and the driver drops the run's subtasks. A clean end comes back:
+    /// the driver awaits the subtasks, and then gives it to [`run_ended`](Self::run_ended). In both
+    /// cases it calls [`released`](Self::released) when nothing is left.
+    pub fn run_returned(&mut self, id: UnitId, end: RunEnd, now: Instant) -> Option<RunEnd> {
+        let budget = self.budget_without_caller();
+        self.change(id, now, |unit, step| unit.run_returned(end, budget, step))?
+    }
+
+    /// The run's future and its hook have ended, and these subtasks and threads have not.
+    pub fn held_by(&mut self, id: UnitId, holders: Option<Name>, now: Instant) {
+        self.change(id, now, |unit, step| unit.held_by(holders, step));
+    }
+
+    /// Nothing is left of the run.
+    pub fn released(&mut self, id: UnitId, now: Instant) {
+        self.change(id, now, |unit, _| unit.released());
+    }
+
+    /// A controller that runs beneath the unit is starting. The unit is not ready until it gives
+    /// [`ReadyOn::Notice`].
+    pub fn await_nested(&mut self, id: UnitId, now: Instant) {
+        self.change(id, now, |unit, _| unit.await_nested());
+    }
+
+    /// Says whether an owner that runs beneath the unit has trouble.
+    pub fn set_trouble_beneath(&mut self, id: UnitId, has_trouble: bool, now: Instant) {
+        self.change(id, now, |unit, _| unit.set_trouble_beneath(has_trouble));
+    }
+
+    /// A job of a periodic unit is about to begin.
+    pub fn job_began(&mut self, id: UnitId, now: Instant) {
+        self.change(id, now, Unit::job_began);
+    }
+
+    /// A job of a periodic unit has ended. Returns when the next is due.
+    ///
+    /// # Errors
+    ///
+    /// `end` comes back if the run is over too, for [`run_ended`](Self::run_ended).
+    pub fn job_ended(&mut self, id: UnitId, end: RunEnd, now: Instant) -> Result<Instant, RunEnd> {
+        self.change(id, now, |unit, step| unit.job_ended(end, step))
+            .unwrap_or(Ok(Instant::NEVER))
     }
 
     /// A stop hook, a destructor or a nested owner failed.

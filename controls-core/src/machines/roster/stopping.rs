@@ -3,7 +3,7 @@
 use super::{BATCH, Roster};
 use crate::machines::unit::{Afterwards, Phase, Step, Unit};
 use crate::policy::Budget;
-use crate::values::{BoxError, ChildState, Error, Instant, StopReason, UnitId};
+use crate::values::{BoxError, Error, Instant, StopReason, UnitId};
 
 /// A stop of every unit. It holds for all from the moment it begins: a sweep passes it on in
 /// batches, and a unit that is touched before the sweep arrives catches up then.
@@ -63,11 +63,7 @@ impl<P: Default> Roster<P> {
             .table
             .find(name)
             .ok_or_else(|| Error::UnknownName { name: name.into() })?;
-        let has_ended = matches!(
-            unit.state(),
-            ChildState::Stopped | ChildState::Failed | ChildState::Abandoned
-        );
-        if has_ended || unit.order().for_good {
+        if unit.has_ended() || unit.order().for_good {
             Err(Error::AlreadyEnded { name: name.into() })
         } else if unit.rules.once || unit.rules.single_use {
             Err(Error::RestartOnOnce { name: name.into() })
@@ -79,10 +75,25 @@ impl<P: Default> Roster<P> {
         }
     }
 
-    /// Fails a unit for a reason outside it, and stops it.
-    pub(in crate::machines) fn condemn(&mut self, id: UnitId, error: BoxError, now: Instant) {
+    /// Fails a unit for a reason outside it, and stops it. The error comes back if it has ended already.
+    pub fn condemn(
+        &mut self,
+        id: UnitId,
+        error: BoxError,
+        reason: StopReason,
+        now: Instant,
+    ) -> Option<BoxError> {
+        if self
+            .unit(id)
+            .is_none_or(|unit| unit.has_ended() || unit.is_settled())
+        {
+            return Some(error);
+        }
         let budget = self.budget_without_caller();
-        self.change(id, now, |unit, step| unit.condemn(error, budget, step));
+        self.change(id, now, |unit, step| {
+            unit.condemn(error, reason, budget, step)
+        });
+        None
     }
 
     /// Stops a unit for good, and marks its record for removal. True if it is gone already.
@@ -158,12 +169,40 @@ impl<P: Default> Roster<P> {
             .deadlines
             .first()
             .map_or(Instant::NEVER, |&(deadline, _)| deadline);
-        of_all.min(of_one).min(self.aborts.next_deadline())
+        let alarm = self.alarms.first().map_or(Instant::NEVER, |&(at, _)| at);
+        of_all
+            .min(of_one)
+            .min(alarm)
+            .min(self.aborts.next_deadline())
+    }
+
+    /// Whether any unit is being stopped with a deadline.
+    pub fn is_stopping(&self) -> bool {
+        self.outbox.draining
+            || !self.deadlines.is_empty()
+            || self.next_abandonment() != Instant::NEVER
+    }
+
+    /// When aborted units will be abandoned, unless they show a sign of life first.
+    pub fn next_abandonment(&self) -> Instant {
+        self.aborts.next_deadline()
+    }
+
+    /// For a driver whose timers have stopped for good. It may then run the clock forward to end
+    /// every stop, and no job seems overdue and no run seems to have lasted.
+    pub fn forget_alarms(&mut self) {
+        self.alarms.clear();
     }
 
     pub(in crate::machines) fn tick(&mut self, now: Instant) {
         self.sweep(now);
         self.sweep_backoffs(now);
+        for _ in 0..BATCH {
+            match self.alarms.first() {
+                Some(&(at, id)) if at <= now => self.change(id, now, Unit::ring_alarm),
+                _ => break,
+            };
+        }
         for _ in 0..BATCH {
             match self.deadlines.first() {
                 Some(&(deadline, id)) if deadline <= now => {

@@ -175,9 +175,9 @@ impl<P: Default> Table<P> {
         }
     }
 
-    /// Adds a unit at the end of the attach order, or gives it back if its name is in use.
+    /// The slot that the next unit gets.
     #[inline]
-    pub(super) fn insert(&mut self, unit: Unit, payload: P) -> Result<UnitId, (Unit, P)> {
+    fn vacant_slot(&mut self) -> u32 {
         if self.chunks_with_room.is_empty() {
             // The first chunk grows with need, since most owners are small.
             let capacity = if self.seats.is_empty() { 0 } else { CHUNK };
@@ -190,13 +190,23 @@ impl<P: Default> Table<P> {
             self.rows.chunks.push(EcoVec::with_capacity(capacity));
         }
         let chunk = self.chunks_with_room[self.chunks_with_room.len() - 1];
+        (chunk * CHUNK) as u32 + self.seats[chunk].taken.trailing_ones()
+    }
+
+    /// Lists the unit that is inserted next under `name`. False if that is in use.
+    #[inline]
+    pub(super) fn claim(&mut self, name: &str) -> bool {
+        let slot = self.vacant_slot();
+        self.index
+            .insert(name, slot, |other| self.rows.named(other, name).is_some())
+    }
+
+    /// Adds a unit at the end of the attach order.
+    #[inline]
+    pub(super) fn insert(&mut self, unit: Unit, payload: P) -> UnitId {
+        let slot = self.vacant_slot();
+        let (chunk, offset) = split(slot);
         let seats = &mut self.seats[chunk];
-        let offset = seats.taken.trailing_ones() as usize;
-        let slot = (chunk * CHUNK + offset) as u32;
-        let holds_name = |other| self.rows.named(other, &unit.name).is_some();
-        if !self.index.insert(&unit.name, slot, holds_name) {
-            return Err((unit, payload));
-        }
         seats.taken |= 1 << offset;
         if seats.taken == u64::MAX {
             self.chunks_with_room.pop();
@@ -221,7 +231,7 @@ impl<P: Default> Table<P> {
         self.last = slot;
         self.next_serial += 1;
         self.rows.len += 1;
-        Ok(id)
+        id
     }
 
     /// Removes a unit whose payload has been taken.

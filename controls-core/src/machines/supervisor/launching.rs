@@ -61,7 +61,9 @@ impl<P: Default> SupervisorMachine<P> {
             if !self.may_start(now) {
                 return;
             }
-            match self.line.waiting.pop_front() {
+            let first = self.line.waiting.pop_front();
+            first.into_iter().for_each(|id| self.catch_up_with(id, now));
+            match first {
                 Some(id) if waits(&self.roster, id) => self.roster.start(id, now),
                 Some(_) => self.line.departed = self.line.departed.saturating_sub(1),
                 None => return self.line = Line::default(),

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::{Candidate, SupervisorMachine, Target};
 use crate::machines::effect::Effect;
-use crate::machines::roster::{Mark, Refused};
+use crate::machines::roster::{BATCH, Mark, Refused};
 use crate::policy::{Budget, Rules};
-use crate::values::{Error, Instant, StopKind, StopReason, UnitId};
+use crate::values::{Error, Instant, Name, StopKind, StopReason, UnitId};
 
 /// A child that takes the place of its namesake once that is gone. It inherits that one's [`Mark`].
 #[derive(Debug)]
 pub(super) struct Successor<P> {
+    name: Name,
     rules: Arc<Rules>,
-    pub(super) payload: P,
+    payload: P,
 }
 
 impl<P: Default> SupervisorMachine<P> {
@@ -23,7 +24,8 @@ impl<P: Default> SupervisorMachine<P> {
     /// The name or the rules are invalid, the name is in use, or the supervisor has been stopped.
     #[inline]
     pub fn attach(&mut self, child: Candidate<'_, P>, now: Instant) -> Result<UnitId, Refused<P>> {
-        self.admit(child, self.passes.overruled(), now)
+        self.catch_up(&child.name, now);
+        self.admit(child, self.passes.mark_of_later_call(), now)
     }
 
     #[inline]
@@ -49,7 +51,7 @@ impl<P: Default> SupervisorMachine<P> {
     }
 
     /// Stops a child by `deadline` and then removes it. A detach by name also calls off a
-    /// replacement that waits. Returns the child, unless only a reconcile under way may have had it.
+    /// replacement that waits. Returns the child.
     ///
     /// # Errors
     ///
@@ -59,19 +61,13 @@ impl<P: Default> SupervisorMachine<P> {
         target: &Target,
         deadline: Instant,
         now: Instant,
-    ) -> Result<Option<UnitId>, Error> {
-        let found = self.resolve(target);
-        if let Target::Name(name) = target {
-            if self.passes.bar(name) && found.is_err() {
-                return Ok(None);
-            }
-            if let Ok(id) = found {
-                self.call_off_successor(id);
-            }
+    ) -> Result<UnitId, Error> {
+        let id = self.resolve(target, now)?;
+        if let Target::Name(_) = target {
+            self.call_off_successor(id, deadline, now);
         }
-        let id = found?;
         self.dismiss(id, StopReason::Detach, deadline, now);
-        Ok(Some(id))
+        Ok(id)
     }
 
     /// Stops the namesake of `child` by `deadline`, and adds `child` once that is gone. Returns the
@@ -86,6 +82,7 @@ impl<P: Default> SupervisorMachine<P> {
         deadline: Instant,
         now: Instant,
     ) -> Result<Option<UnitId>, Refused<P>> {
+        self.catch_up(&child.name, now);
         let Some(old) = self.roster.find(&child.name) else {
             return self.attach(child, now).map(|_| None);
         };
@@ -98,7 +95,7 @@ impl<P: Default> SupervisorMachine<P> {
                 payload: child.payload,
             });
         }
-        self.succeed(old, child, self.passes.overruled(), deadline, now);
+        self.succeed(old, child, self.passes.mark_of_later_call(), deadline, now);
         Ok(Some(old))
     }
 
@@ -111,6 +108,7 @@ impl<P: Default> SupervisorMachine<P> {
         now: Instant,
     ) {
         let successor = Successor {
+            name: child.name,
             rules: self.roster.share(child.rules),
             payload: child.payload,
         };
@@ -128,11 +126,48 @@ impl<P: Default> SupervisorMachine<P> {
     }
 
     /// Returns whether there was one.
-    pub(super) fn call_off_successor(&mut self, id: UnitId) -> bool {
-        let successor = self.successors.remove(&id);
-        successor
-            .map(|successor| self.give_back(successor.payload))
-            .is_some()
+    pub(super) fn call_off_successor(
+        &mut self,
+        id: UnitId,
+        deadline: Instant,
+        now: Instant,
+    ) -> bool {
+        let Some(Successor {
+            name,
+            rules,
+            payload,
+        }) = self.successors.remove(&id)
+        else {
+            return false;
+        };
+        self.turn_away(Candidate::new(name, &rules, payload), deadline, now);
+        true
+    }
+
+    /// Calls off a batch of the replacements that wait, because the supervisor is stopping.
+    pub(super) fn call_off_successors(&mut self, now: Instant) {
+        for id in self
+            .successors
+            .keys()
+            .take(BATCH)
+            .copied()
+            .collect::<Vec<_>>()
+        {
+            self.call_off_successor(id, Instant::NEVER, now);
+        }
+    }
+
+    /// Gets rid of a child that was accepted and will never run. One that must be stopped all the
+    /// same gets a record for that, under a name that another child may have.
+    pub(super) fn turn_away(&mut self, child: Candidate<'_, P>, deadline: Instant, now: Instant) {
+        if !child.rules.stops_if_never_run {
+            return self.give_back(child.payload);
+        }
+        let id = self
+            .roster
+            .add_unlisted(child.name, child.rules, child.payload, now);
+        self.roster.set_mark(id, Mark::default());
+        self.dismiss(id, StopReason::Detach, deadline, now);
     }
 
     pub(super) fn give_back(&mut self, payload: P) {
@@ -160,13 +195,24 @@ impl<P: Default> SupervisorMachine<P> {
 
     /// Removes the record of a child that is gone, and lets its successor in.
     pub(super) fn remove(&mut self, id: UnitId, now: Instant) {
-        self.passes.step_around(id, &self.roster);
-        let Mark { revision, pass } = self.roster.mark(id);
-        let name = self.roster.remove(id, now);
-        if let Some((name, Successor { rules, payload })) = name.zip(self.successors.remove(&id)) {
+        self.catch_up_with(id, now);
+        self.step_around(id);
+        let Some(Mark { revision, pass }) = self.roster.unit(id).map(|_| self.roster.mark(id))
+        else {
+            return;
+        };
+        self.roster.remove(id, now);
+        if self.ensure_open().is_err() {
+            self.call_off_successor(id, Instant::NEVER, now);
+        } else if let Some(Successor {
+            name,
+            rules,
+            payload,
+        }) = self.successors.remove(&id)
+        {
             let child = Candidate::new(name, &rules, payload).revision(revision);
-            if let Err(stopped) = self.admit(child, pass, now) {
-                self.give_back(stopped.payload);
+            if let Err(refused) = self.admit(child, pass, now) {
+                self.give_back(refused.payload);
             }
         }
     }

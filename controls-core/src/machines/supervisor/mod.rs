@@ -4,6 +4,7 @@ mod inputs;
 mod launching;
 mod membership;
 mod reconciling;
+mod wanted;
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,7 @@ use launching::Line;
 use membership::Successor;
 pub use reconciling::Pass;
 use reconciling::Passes;
+pub use wanted::WantedSet;
 
 use super::Owner;
 use super::effect::{Effect, Leftover, Notice};
@@ -45,7 +47,7 @@ pub struct SupervisorMachine<P> {
     line: Line,
     /// The replacements that wait, each under the child that is in its way.
     successors: BTreeMap<UnitId, Successor<P>>,
-    passes: Passes,
+    passes: Passes<P>,
     /// While running, the children that are abandoned. While stopping, every unclean stop too.
     unclean: BTreeMap<UnitId, UnitStop>,
     /// The first of those, while the report is being compiled.
@@ -96,7 +98,11 @@ impl<P: Default> SupervisorMachine<P> {
             .ok_or(Error::Stopped)
     }
 
-    fn resolve(&self, target: &Target) -> Result<UnitId, Error> {
+    fn resolve(&mut self, target: &Target, now: Instant) -> Result<UnitId, Error> {
+        match target {
+            Target::Name(name) => self.catch_up(name, now),
+            &Target::Id(id) => self.catch_up_with(id, now),
+        }
         match target {
             Target::Name(name) => self
                 .roster
@@ -117,6 +123,7 @@ impl<P: Default> SupervisorMachine<P> {
     /// There is no such child, it cannot run again, or the supervisor has been stopped.
     pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
         self.ensure_open()?;
+        self.catch_up(name, now);
         if let Some(id) = self.roster.prepare_restart(name, now)? {
             self.roster.interrupt(id, StopReason::Restart, now);
         }
@@ -130,7 +137,8 @@ impl<P: Default> SupervisorMachine<P> {
     /// There is no such child, or the supervisor has been stopped.
     pub fn retry(&mut self, target: &Target, now: Instant) -> Result<bool, Error> {
         self.ensure_open()?;
-        Ok(self.roster.end_backoff(self.resolve(target)?, now))
+        let id = self.resolve(target, now)?;
+        Ok(self.roster.end_backoff(id, now))
     }
 
     /// Lets [`tick`](Owner::tick) end every backoff that has begun by `now`.
@@ -149,6 +157,7 @@ impl<P: Default> SupervisorMachine<P> {
             };
             self.stopping = self.roster.unsettled() + self.unclean.len();
             self.line = Line::default();
+            self.give_up_pass();
             self.roster.begin_draining();
         }
         self.roster.stop_all(reason, budget, now);
@@ -188,9 +197,19 @@ impl<P: Default> SupervisorMachine<P> {
                 }
             }
         }
-        if self.state >= State::Stopping && self.roster.unsettled() == 0 && self.report.is_none() {
+        if self.state >= State::Stopping
+            && self.roster.unsettled() == 0
+            && !self.has_work()
+            && self.report.is_none()
+        {
             self.compile_report();
         }
+    }
+
+    /// Whether children that have no record yet are waiting for a `tick`.
+    #[inline]
+    fn has_work(&self) -> bool {
+        self.passes.has_work() || self.state >= State::Stopping && !self.successors.is_empty()
     }
 
     /// Lists one batch of the unclean stops, and ends the stop with the last.
@@ -202,10 +221,6 @@ impl<P: Default> SupervisorMachine<P> {
             return;
         }
         self.state = State::Stopped;
-        // These are behind children that are abandoned.
-        for successor in std::mem::take(&mut self.successors).into_values() {
-            self.give_back(successor.payload);
-        }
         self.report = Some(StopReport {
             stopped: self.stopping,
             unclean: std::mem::take(&mut self.listed).into(),
@@ -255,13 +270,17 @@ impl<P: Default> Owner<P> for SupervisorMachine<P> {
 
     #[inline]
     fn next_deadline(&self) -> Instant {
-        if !self.listed.is_empty() {
+        if !self.listed.is_empty() || self.has_work() {
             return Instant::ORIGIN;
         }
         self.roster.next_deadline().min(self.next_turn())
     }
 
     fn tick(&mut self, now: Instant) {
+        self.reconcile_batch(now);
+        if self.state >= State::Stopping {
+            self.call_off_successors(now);
+        }
         self.serve_line(now);
         self.roster.tick(now);
     }

@@ -15,6 +15,8 @@ pub struct RunEnd {
     pub(super) ending: Ending,
     pub(super) error: Option<BoxError>,
     pub(super) asked: Option<Asked>,
+    /// It has been handed back to wait for the run's subtasks.
+    pub(super) awaited_subtasks: bool,
 }
 
 impl RunEnd {
@@ -31,6 +33,7 @@ impl RunEnd {
             ending,
             error,
             asked: None,
+            awaited_subtasks: false,
         }
     }
 
@@ -40,12 +43,25 @@ impl RunEnd {
             ending: Ending::Panicked,
             error: Some(panic.into()),
             asked: None,
+            awaited_subtasks: false,
         }
     }
 
     /// How the run ended.
     pub fn ending(&self) -> Ending {
         self.ending
+    }
+
+    /// Whether it returned `Ok`, or an error that `valid_error` accepts.
+    pub fn is_ok(&self) -> bool {
+        self.error.is_none()
+    }
+
+    pub(super) fn has_panicked(&self) -> bool {
+        matches!(
+            self.ending,
+            Ending::Panicked | Ending::PermanentThenPanicked
+        )
     }
 
     /// Something that belongs to the run panicked before this end was reported. The first panic
@@ -126,6 +142,8 @@ pub(in crate::machines) struct Outbox<P> {
     pub(in crate::machines) watched: bool,
     /// No run may start any more.
     pub(in crate::machines) closed: bool,
+    /// The owner never started and is being thrown away, so no unit gets a hook.
+    pub(in crate::machines) is_discarded: bool,
     /// Each restart needs the owner's word.
     pub(in crate::machines) gated: bool,
 }

@@ -8,15 +8,22 @@
 //!               └──────── a forced restart ──────────┘│          │           │
 //!                                                     └──────────┴───────────┴─► Gone
 //! ```
+//!
+//! A forced restart also goes on from `Aborted` and `Abandoned`, once the run has really ended.
 
+mod health;
+mod held;
 mod io;
+mod jobs;
 mod running;
 mod stopping;
 
 use std::sync::Arc;
 
+use held::Held;
 pub use io::{Next, Order, RunEnd};
 pub(super) use io::{Outbox, Standing, Step};
+use jobs::Jobs;
 pub(super) use stopping::Afterwards;
 
 use super::effect::{Leftover, Verbosity};
@@ -76,11 +83,10 @@ pub(super) struct Unit {
     permit: Permit,
     ready: bool,
     has_run: bool,
-
     history: Option<Box<History>>,
 }
 
-/// What only a unit that has had trouble needs.
+/// What a unit that simply runs does not need.
 #[derive(Clone, Debug, Default)]
 struct History {
     restarts: u32,
@@ -95,6 +101,19 @@ struct History {
     stop_errors: Vec<SharedError>,
     /// One of the stop errors is the process's panic.
     fatal_stop: bool,
+    /// An earlier run was ready.
+    has_been_ready: bool,
+    /// The runs in a row that were stopped as unhealthy before they were ready.
+    unready_stops: u32,
+    /// It has failed, and has not been well since.
+    awaits_recovery: bool,
+    /// When a running unit's job is overdue, or its run has lasted long enough to be a recovery.
+    alarm: Option<Instant>,
+    held: Option<Held>,
+    jobs: Jobs,
+    /// A controller that runs beneath it has not finished its startup.
+    awaits_nested: bool,
+    trouble_beneath: bool,
 }
 
 impl Unit {
@@ -112,7 +131,6 @@ impl Unit {
             permit: Permit::Unasked,
             ready: false,
             has_run: false,
-
             history: None,
         }
     }
@@ -121,6 +139,7 @@ impl Unit {
     pub(super) fn state(&self) -> ChildState {
         match (self.phase, self.fate) {
             (Phase::Abandoned, _) => ChildState::Abandoned,
+            _ if self.held().is_some_and(|held| held.is_abandoned) => ChildState::Abandoned,
             (_, Some(Fate::Failed)) => ChildState::Failed,
             (_, Some(Fate::Finished)) | (Phase::Ending | Phase::Resting | Phase::Gone, _) => {
                 ChildState::Stopped
@@ -149,6 +168,8 @@ impl Unit {
                 .and_then(|history| history.last_error.clone()),
             next_retry: (state == ChildState::Backoff).then_some(self.deadline),
             in_trouble: self.in_trouble(),
+            trouble_beneath: self.has_trouble_beneath(),
+            held_by: self.held().and_then(|held| held.by.clone()),
             detail: self
                 .history
                 .as_ref()
@@ -163,23 +184,61 @@ impl Unit {
 
     #[inline]
     pub(super) fn is_ready(&self) -> bool {
-        self.phase == Phase::Running && self.ready
+        self.phase == Phase::Running
+            && self.ready
+            && !self
+                .history
+                .as_ref()
+                .is_some_and(|history| history.awaits_nested)
     }
 
     #[inline]
     pub(super) fn in_trouble(&self) -> bool {
+        let Some(history) = &self.history else {
+            return self.phase == Phase::Abandoned;
+        };
         match self.state() {
             ChildState::Failed | ChildState::Abandoned => true,
-            ChildState::Backoff => self
-                .history
-                .as_ref()
-                .is_some_and(|history| history.failures_in_a_row >= 2),
-            _ => false,
+            ChildState::Stopped => false,
+            ChildState::Backoff if history.failures_in_a_row >= 2 => true,
+            _ => history.jobs.are_in_trouble(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_trouble_beneath(&self) -> bool {
+        self.history
+            .as_ref()
+            .is_some_and(|history| history.trouble_beneath)
+    }
+
+    pub(super) fn set_trouble_beneath(&mut self, has_trouble: bool) {
+        self.history().trouble_beneath = has_trouble;
+    }
+
+    /// When the unit next changes with no input, other than at the deadline of a stop.
+    #[inline]
+    pub(super) fn alarm(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Running => self.history.as_ref()?.alarm,
+            Phase::Backoff | Phase::Ending | Phase::Resting => self.held()?.abandon_at(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn ring_alarm<P>(&mut self, step: &mut Step<'_, P>) {
+        self.history().alarm = None;
+        match (self.phase, self.rules.period) {
+            (Phase::Running, Some(_)) => self.job_is_overdue(step),
+            (Phase::Running, None) if self.is_ready() => self.recover(step),
+            (Phase::Running, None) => {}
+            _ => self.abandon_holders(step),
         }
     }
 
     pub(super) fn standing(&self) -> Standing {
-        let stopping = matches!(self.phase, Phase::Stopping | Phase::Aborted);
+        let stopping =
+            matches!(self.phase, Phase::Stopping | Phase::Aborted) || self.is_held_after_failure();
         Standing {
             wants_start: self.phase == Phase::Pending || self.permit == Permit::Asked,
             active: stopping || self.phase == Phase::Running || self.permit == Permit::Granted,
@@ -199,7 +258,9 @@ impl Unit {
     /// Whether it has been told to stop, and its record goes when it has.
     #[inline]
     pub(super) fn is_dismissed(&self) -> bool {
-        self.leaving && self.order().for_good
+        // One that removes itself was still running when a reconcile that now catches up was called.
+        let removes_itself = self.rules.detach_when_done && self.fate.is_some();
+        self.leaving && (self.order().for_good || self.phase == Phase::Gone && !removes_itself)
     }
 
     /// Whether it has its owner's word for a run that has yet to begin.
@@ -213,10 +274,15 @@ impl Unit {
         self.phase == Phase::Backoff && self.since <= began_by && now < self.deadline
     }
 
+    /// Whether it will not run again.
+    pub(super) fn has_ended(&self) -> bool {
+        self.fate.is_some() || self.phase == Phase::Gone
+    }
+
     /// Whether nobody need wait for this unit.
     #[inline]
     pub(super) fn is_settled(&self) -> bool {
-        matches!(self.phase, Phase::Gone | Phase::Abandoned)
+        self.phase == Phase::Gone || self.phase == Phase::Abandoned && self.order().for_good
     }
 
     /// What a removed unit must not drop under its owner's lock.
@@ -249,6 +315,14 @@ impl Unit {
     /// Emits an event that always matters, and is rare.
     fn report(&self, step: &mut Step<'_, impl Sized>, kind: EventKind) {
         step.emit(&self.name, kind);
+    }
+
+    /// Emits an event about a failure or a recovery, if anybody listens.
+    #[inline]
+    fn inform(&self, step: &mut Step<'_, impl Sized>, kind: impl FnOnce() -> EventKind) {
+        if step.wants(Verbosity::Failures) {
+            self.report(step, kind());
+        }
     }
 
     /// Emits a routine event, if anybody listens.

@@ -1,9 +1,9 @@
 //! A unit's runs: starting one, judging its end, and restarting.
 
-use super::{Fate, History, Next, Permit, Phase, RunEnd, Step, Unit};
+use super::{Fate, Next, Permit, Phase, RunEnd, Step, Unit};
 use crate::machines::effect::{Effect, Leftover, Notice, Verbosity};
 use crate::machines::reports::{EventKind, Failure};
-use crate::policy::{Asked, Ending, ReadyOn, Role, Verdict, classify};
+use crate::policy::{Asked, ReadyOn, Role, Verdict, classify};
 use crate::values::{BoxError, Instant, SharedError};
 
 impl Unit {
@@ -35,9 +35,12 @@ impl Unit {
     pub(in crate::machines) fn next<P>(&mut self, step: &mut Step<'_, P>) -> Next {
         match self.phase {
             Phase::Stopping | Phase::Aborted | Phase::Abandoned => Next::Stop,
+            Phase::Ending if step.now < self.report_due() => Next::Sleep(self.report_due()),
             Phase::Ending | Phase::Gone => Next::Release,
             Phase::Pending | Phase::Running | Phase::Resting => Next::Wait,
-            Phase::Waiting | Phase::Backoff if step.outbox.closed => Next::Wait,
+            Phase::Waiting | Phase::Backoff if step.outbox.closed || self.held().is_some() => {
+                Next::Wait
+            }
             Phase::Backoff if step.now < self.deadline => Next::Sleep(self.deadline),
             Phase::Waiting | Phase::Backoff
                 if step.outbox.gated && self.permit != Permit::Granted =>
@@ -66,7 +69,7 @@ impl Unit {
     fn begin_run<P>(&mut self, step: &mut Step<'_, P>) {
         self.enter(Phase::Running, step.now);
         if std::mem::replace(&mut self.has_run, true) {
-            self.history().begin_again(step);
+            self.begin_again(step);
         }
         self.permit = Permit::Unasked;
         self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
@@ -77,31 +80,18 @@ impl Unit {
         });
     }
 
-    pub(in crate::machines) fn became_ready<P>(&mut self, sign: ReadyOn, step: &mut Step<'_, P>) {
-        if self.phase == Phase::Running && !self.ready && sign == self.rules.ready_on {
-            self.ready = true;
-            if sign != ReadyOn::Run {
-                self.since = step.now;
-            }
-            self.trace(step, || EventKind::Ready);
-        }
-    }
-
     #[inline]
     pub(in crate::machines) fn run_ended<P>(&mut self, end: RunEnd, step: &mut Step<'_, P>) {
-        let panicked = matches!(end.ending, Ending::Panicked | Ending::PermanentThenPanicked);
+        let (panicked, (asked, verdict)) = (end.has_panicked(), self.verdict(&end, step));
+        let error = || end.error.unwrap_or_else(|| "exited unexpectedly".into());
+        if panicked && verdict != Verdict::StopError && self.has_counted_failure() {
+            return self.add_late_panic(error(), step);
+        }
         if panicked {
-            let panics = &mut self.history().panics;
-            *panics = panics.saturating_add(1);
+            self.count_panic();
         }
         self.credit_good_run(step.now);
-        let asked = end.asked.unwrap_or(match self.cancel {
-            Some(_) => Asked::Cancelled,
-            None if step.outbox.draining => Asked::Draining,
-            None => Asked::Nothing,
-        });
-        let error = || end.error.unwrap_or_else(|| "exited unexpectedly".into());
-        match classify(&self.rules, end.ending, asked) {
+        match verdict {
             Verdict::Finished if asked == Asked::Cancelled => {}
             Verdict::Finished => self.end_for_good(Fate::Finished, step.now),
             Verdict::StopError => self.keep_stop_error(error(), panicked, step),
@@ -121,26 +111,28 @@ impl Unit {
         }
     }
 
-    /// Gives the end of a periodic unit's job back if it is the end of the run too.
-    pub(in crate::machines) fn job_failed<P>(
-        &mut self,
-        mut end: RunEnd,
-        step: &mut Step<'_, P>,
-    ) -> Option<RunEnd> {
-        let is_cancelled = end
+    #[inline]
+    pub(super) fn verdict<P>(&self, end: &RunEnd, step: &Step<'_, P>) -> (Asked, Verdict) {
+        // A clean end is not over until its subtasks are, so a cancel until then is in time.
+        let asked = end
             .asked
-            .map_or(self.cancel.is_some(), |asked| asked == Asked::Cancelled);
-        let goes_on = end.ending == Ending::Error && self.rules.restart.is_none() && !is_cancelled;
-        let Some(error) = end.error.take_if(|_| goes_on) else {
-            return Some(end);
-        };
-        self.note_error(error, step, |error| EventKind::JobFailed { error });
-        None
+            .filter(|_| !(end.is_ok() && end.awaited_subtasks && self.cancel.is_some()));
+        let asked = asked.unwrap_or(match self.cancel {
+            Some(_) => Asked::Cancelled,
+            None if step.outbox.draining => Asked::Draining,
+            None => Asked::Nothing,
+        });
+        (asked, classify(&self.rules, end.ending, asked))
+    }
+
+    pub(super) fn count_panic(&mut self) {
+        let panics = &mut self.history().panics;
+        *panics = panics.saturating_add(1);
     }
 
     /// Keeps `error` as the last one, and tells whoever listens.
     #[inline]
-    fn note_error<P>(
+    pub(super) fn note_error<P>(
         &mut self,
         error: BoxError,
         step: &mut Step<'_, P>,
@@ -158,8 +150,8 @@ impl Unit {
         let (Some(history), Some(policy)) = (&mut self.history, &self.rules.restart) else {
             return;
         };
-        let counts =
-            self.phase == Phase::Running && (self.ready || self.rules.ready_on == ReadyOn::Run);
+        let was_up = (self.ready || self.rules.ready_on == ReadyOn::Run) && !history.awaits_nested;
+        let counts = self.phase == Phase::Running && was_up;
         if counts && policy.is_good_run(now - self.since) {
             history.tracker.reset();
             history.failures_in_a_row = 0;
@@ -177,8 +169,9 @@ impl Unit {
             error,
             panicked,
         });
-        let failures = &mut self.history().failures_in_a_row;
-        *failures = failures.saturating_add(1);
+        let history = self.history();
+        history.failures_in_a_row = history.failures_in_a_row.saturating_add(1);
+        history.awaits_recovery = true;
     }
 
     /// Spends a restart and begins its backoff. False if there is none to spend.
@@ -195,9 +188,7 @@ impl Unit {
         if self.cancel.is_none() {
             self.enter(Phase::Backoff, step.now);
             self.deadline = step.now + delay;
-            if step.wants(Verbosity::Failures) {
-                self.report(step, EventKind::Restarting { delay });
-            }
+            self.inform(step, || EventKind::Restarting { delay });
         }
         true
     }
@@ -247,17 +238,26 @@ impl Unit {
             fatal: panicked && self.rules.panic_is_fatal(),
         });
     }
-}
 
-impl History {
     /// Counts a restart, and forgets what belonged to the last run so that the record stays bounded.
     #[inline]
     fn begin_again<P>(&mut self, step: &mut Step<'_, P>) {
-        self.restarts = self.restarts.saturating_add(1);
-        self.failed_probes = 0;
-        self.detail = None;
-        if !self.stop_errors.is_empty() {
-            step.discard(Leftover::other(std::mem::take(&mut self.stop_errors)));
+        let history = self.history.get_or_insert_default();
+        history.restarts = history.restarts.saturating_add(1);
+        history.has_been_ready |= self.ready && !history.awaits_nested;
+        (history.failed_probes, history.awaits_nested) = (0, false);
+        (history.detail, history.jobs.turn) = (None, None);
+        if !history.stop_errors.is_empty() {
+            step.discard(Leftover::other(std::mem::take(&mut history.stop_errors)));
         }
+        let gives_no_sign = self.rules.role == Role::Child
+            && self.rules.ready_on == ReadyOn::Run
+            && self.rules.period.is_none();
+        history.alarm = match &self.rules.restart {
+            Some(policy) if history.awaits_recovery && gives_no_sign => {
+                policy.recovered_at(step.now)
+            }
+            _ => None,
+        };
     }
 }

@@ -6,7 +6,7 @@ use super::{Fate, Order, Permit, Phase, Step, Unit};
 use crate::machines::effect::{Effect, Leftover, Notice};
 use crate::machines::reports::{EventKind, UnitStop};
 use crate::policy::{Budget, Role};
-use crate::values::{BoxError, Instant, RunResult, SharedError, StopKind, StopReason};
+use crate::values::{BoxError, Instant, SharedError, StopKind, StopReason};
 
 /// What follows a stop. Of two wishes the greater holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +54,9 @@ impl Unit {
         match (self.phase, self.cancel) {
             (Phase::Gone, _) => return,
             (Phase::Pending, _) if afterwards != Afterwards::End => return,
-            (Phase::Pending, _) => return self.exited(false, step),
+            (Phase::Pending, _) if !self.rules.stops_if_never_run || step.outbox.is_discarded => {
+                return self.exited(false, step);
+            }
             (Phase::Ending | Phase::Resting, _) if afterwards != Afterwards::End => return,
             (_, Some((first_reason, first_wish))) => {
                 if first_wish == Afterwards::End || afterwards != Afterwards::End {
@@ -71,6 +73,12 @@ impl Unit {
                 }
             }
             (_, None) => {
+                if self.phase == Phase::Pending {
+                    step.effect(Effect::Launch {
+                        id: step.id,
+                        has_begun: false,
+                    });
+                }
                 self.credit_good_run(step.now);
                 self.enter(Phase::Stopping, began);
                 self.permit = Permit::Unasked;
@@ -81,6 +89,9 @@ impl Unit {
         self.trace(step, || EventKind::Cancelled { reason, deadline });
         if !self.abort_if_due(step) {
             self.signal(step);
+        }
+        if self.is_settled() {
+            self.settle_as_abandoned(step);
         }
     }
 
@@ -94,20 +105,38 @@ impl Unit {
         due
     }
 
+    /// Stops waiting for a unit. One that was stopped for a restart still gets it, if its run ever ends.
     pub(in crate::machines) fn abandon<P>(&mut self, step: &mut Step<'_, P>) {
-        self.report(step, EventKind::Abandoned);
-        if !self.order().for_good {
-            // It cannot be restarted while its run exists, so the restart becomes a terminal failure.
-            self.set_last_error(
-                "was abandoned while it was being stopped for a restart".into(),
-                step,
-            );
+        if !self.held().is_some_and(|held| held.is_abandoned) {
+            self.report(step, EventKind::Abandoned);
+        }
+        let counts_failure = matches!(self.cancel, Some((_, Afterwards::CountFailure)));
+        if counts_failure && !self.has_restart_left(step.now) {
             self.fail_for_good(false, step.now);
+        }
+        if self.fate.is_some() && !self.order().for_good {
             self.cancel = self.cancel.map(|(reason, _)| (reason, Afterwards::End));
             self.signal(step);
         }
+        self.phase = Phase::Abandoned;
+        if self.is_settled() {
+            self.settle_as_abandoned(step);
+        }
+    }
+
+    fn has_restart_left(&self, now: Instant) -> bool {
+        let mut tracker = self
+            .history
+            .as_ref()
+            .map(|history| history.tracker.clone())
+            .unwrap_or_default();
+        let policy = self.rules.restart.as_ref();
+        policy.is_some_and(|policy| tracker.next_delay(policy, now, || 0.0).is_some())
+    }
+
+    fn settle_as_abandoned<P>(&mut self, step: &mut Step<'_, P>) {
         self.settle(StopKind::Abandoned, step);
-        self.enter(Phase::Abandoned, step.now);
+        self.since = step.now;
         step.effect(Effect::Abandoned(step.id));
     }
 
@@ -115,47 +144,18 @@ impl Unit {
     pub(in crate::machines) fn condemn<P: Default>(
         &mut self,
         error: BoxError,
+        reason: StopReason,
         budget: Budget,
         step: &mut Step<'_, P>,
     ) {
-        if self.fate.is_none() && !self.is_settled() {
-            let error = self.set_last_error(error, step).clone();
-            self.history().untold = Some((error, false));
-            self.fate = Some(Fate::Failed);
-            self.stop(
-                (StopReason::Dependency, Afterwards::End),
-                budget,
-                step.now,
-                step,
-            );
-        }
-    }
-
-    /// Counts the answers of the status probe, and stops the unit when too many in a row are errors.
-    pub(in crate::machines) fn probed<P: Default>(
-        &mut self,
-        answer: RunResult,
-        budget: Budget,
-        step: &mut Step<'_, P>,
-    ) {
-        let Err(error) = answer else {
-            self.history
-                .iter_mut()
-                .for_each(|history| history.failed_probes = 0);
-            return;
-        };
-        self.history().failed_probes += 1;
-        let threshold = self.rules.health_threshold().filter(|_| self.is_ready());
-        if threshold.is_some_and(|(limit, _)| self.history().failed_probes >= limit) {
-            self.stop(
-                (StopReason::Unhealthy, Afterwards::CountFailure),
-                budget,
-                step.now,
-                step,
-            );
-            self.record_failure(error, false, step);
+        let error = self.set_last_error(error, step).clone();
+        self.history().untold = Some((error, false));
+        self.fate = Some(Fate::Failed);
+        if self.rules.is_cleanup {
+            // It still gets its turn in the shutdown, and no sooner.
+            self.tell_of_failure(step);
         } else {
-            step.discard(Leftover::error(error));
+            self.stop((reason, Afterwards::End), budget, step.now, step);
         }
     }
 
@@ -209,6 +209,7 @@ impl Unit {
         aborted: bool,
         step: &mut Step<'_, P>,
     ) {
+        self.released();
         let kind = if aborted || self.phase == Phase::Abandoned {
             StopKind::Aborted
         } else {
@@ -216,7 +217,7 @@ impl Unit {
         };
         match self.phase {
             Phase::Gone => return,
-            Phase::Abandoned => {
+            Phase::Abandoned if self.is_settled() => {
                 self.tell_of_failure(step);
                 step.notify(Notice::Returned(step.id));
             }
@@ -263,6 +264,7 @@ impl Unit {
             kind,
             took,
             errors,
+            held_by: self.held().and_then(|held| held.by.clone()),
             fatal,
         }));
     }

@@ -7,13 +7,16 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_lite::future::zip;
-use http::header::CONTENT_SECURITY_POLICY;
+use http::header::{CONTENT_SECURITY_POLICY, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use sha2::{Digest, Sha256};
 
-use super::health::Gate;
-use super::{Probes, Reply, reply};
+use super::health::censored;
+use super::{Probes, Reply, plain, reply};
 use view::Page;
+
+/// How many viewers may wait for a page. Each holds a connection, and the probes need some too.
+pub(super) const QUEUE_LIMIT: usize = 64;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -32,17 +35,22 @@ static POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
 });
 
 pub(super) async fn answer(probes: &Probes, search: &str) -> Reply {
-    let (readiness, liveness) = zip(
-        Gate::Readiness.report(probes),
-        Gate::Liveness.report(probes),
-    )
-    .await;
+    let Some(_place) = probes.shared.page_queue.try_acquire() else {
+        let mut busy = plain(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "too many viewers are waiting for the page\n",
+        );
+        busy.headers_mut().insert(RETRY_AFTER, HeaderValue::from(2));
+        return busy;
+    };
+    let (readiness, liveness) =
+        zip(probes.monitor().readiness(), probes.monitor().liveness()).await;
     let _turn = probes.shared.page_turn.lock().await;
     let tree = probes.monitor().tree_yielding().await;
     let page = Page {
         tree: &tree,
-        readiness,
-        liveness,
+        readiness: censored(readiness, probes),
+        liveness: censored(liveness, probes),
         search,
         found: select::named(&tree, search).await,
         trouble: select::troubled(&tree).await,

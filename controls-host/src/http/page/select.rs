@@ -45,26 +45,23 @@ impl Pace {
 /// The units in trouble, those that will not recover first. Healthy branches are not walked.
 pub(super) async fn troubled(tree: &Tree) -> List<'_> {
     let (mut list, mut pace) = (List::default(), Pace::default());
-    for state in [
-        ChildState::Abandoned,
-        ChildState::Failed,
-        ChildState::Backoff,
-    ] {
+    // `None` stands for those that are still trying.
+    for state in [Some(ChildState::Abandoned), Some(ChildState::Failed), None] {
         for branch in tree.branches() {
             pace.step().await;
             let lost =
                 branch.counts.of(ChildState::Abandoned) + branch.counts.of(ChildState::Failed);
-            let count = match state {
-                ChildState::Backoff => branch.troubled.saturating_sub(lost),
-                _ => branch.counts.of(state),
-            };
+            let count = state.map_or(branch.troubled.saturating_sub(lost), |state| {
+                branch.counts.of(state)
+            });
             list.total += count;
             let full = LIST_ROWS.min(list.rows.len() + count);
             for unit in &branch.units {
                 if list.rows.len() == full {
                     break;
                 }
-                if unit.in_trouble && unit.state == state {
+                let is_lost = matches!(unit.state, ChildState::Abandoned | ChildState::Failed);
+                if unit.in_trouble && is_lost.then_some(unit.state) == state {
                     list.rows.push((branch, unit));
                 }
                 pace.step().await;

@@ -133,6 +133,7 @@ impl Page<'_> {
                 td.name { (before_name) bdi { (one_line(&unit.name, NAME_LIMIT)) } }
                 td.state {
                     @if unit.state == ChildState::Running && !unit.ready { span.pill.warn { "starting" } }
+                    @else if unit.state == ChildState::Running && unit.in_trouble { span.pill.warn { "failing" } }
                     @else { span.pill.(tone(unit.state)) { (unit.state) } }
                 }
                 td.number { (span(now - unit.since)) }
@@ -140,6 +141,7 @@ impl Page<'_> {
                 td.number.none[unit.panics == 0] { (unit.panics) }
                 td.note {
                     @if let Some(detail) = &unit.detail { bdi { (one_line(detail, NOTE_LIMIT)) } }
+                    @if let Some(holders) = &unit.held_by { span { "held by " (one_line(holders, NOTE_LIMIT)) } }
                     @match unit.next_retry {
                         Some(Instant::NEVER) => span { "no retry is due" },
                         Some(at) => span { "retry in " (span(at - now)) },

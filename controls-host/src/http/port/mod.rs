@@ -15,8 +15,10 @@ use http::{HeaderValue, Request};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use tracing::Level;
 
 use super::Probes;
+use crate::log;
 use seats::{Seat, Seats};
 
 /// The most that a request's line and headers may take.
@@ -120,8 +122,12 @@ impl<L: ProbeListener> ProbePort<L> {
                 }
                 Err(error) => {
                     if !std::mem::replace(&mut failing, true) {
-                        tracing::warn!(address = %self.address, %error, "the probe port cannot accept");
+                        log::problem(
+                            Level::WARN,
+                            format!("the probe port at {} cannot accept: {error}", self.address),
+                        );
                     }
+                    seats.dismiss_quiet();
                     runtime.sleep(ACCEPT_PAUSE).await;
                 }
             }

@@ -113,6 +113,18 @@ impl Seats {
         }
     }
 
+    /// Turns out every quiet client, for a port that may have run out of file descriptors.
+    pub(super) fn dismiss_quiet(&mut self) {
+        let now = self.runtime.now();
+        for client in self
+            .clients
+            .iter_mut()
+            .filter_map(|seen| seen.quiet_at(now))
+        {
+            client.dismissed.add_permits(1);
+        }
+    }
+
     /// Ends every connection, and waits until all are closed.
     pub(super) async fn clear(self) {
         let free = self.free.clone();

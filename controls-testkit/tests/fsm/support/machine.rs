@@ -10,6 +10,7 @@ pub(crate) enum Mode {
     Blocking,
     Polling,
     Recording,
+    Draining,
     /// Polls, and stays as it is on the shutdown event.
     Stubborn,
     /// Blocks, and records on the shutdown event.
@@ -94,6 +95,7 @@ impl Machine for Puppet {
         match state {
             Warming | Blocking | Careful => Inbox::Block,
             Recording => Inbox::CloseAndRecord,
+            Draining => Inbox::CloseAndDispatch,
             _ => Inbox::Poll,
         }
     }

@@ -47,7 +47,9 @@ fn predictable(facts: &[Entry]) -> Vec<Entry> {
                 | Due(..)
                 | Overruled(_)
                 | SubtaskSpawned(_)
+                | SubtaskFinished(_)
                 | SubtaskDropped(_)
+                | SeenReady(_)
         )
     };
     let mut facts: Vec<_> = facts.iter().filter(kept).cloned().collect();

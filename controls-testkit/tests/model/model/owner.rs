@@ -153,7 +153,7 @@ impl Model {
     }
 
     fn take_turn(&mut self) {
-        let (left, begun) = self.turn;
+        let ((left, begun), count) = (self.turn, self.lives.len());
         let Some(life) = self.lives[..left].last_mut() else {
             return self.finish();
         };
@@ -161,12 +161,19 @@ impl Model {
             let remaining =
                 (self.turns_begin + self.settings.shutdown_timeout).saturating_sub(self.world.now);
             let all = left == 1 || life.stop_timeout().is_some();
+            let share = if all { remaining } else { remaining / 5 * 4 };
+            let share = if all {
+                share
+            } else {
+                share.min(before_reserves(
+                    self.settings.shutdown_timeout,
+                    remaining,
+                    count,
+                    left - 1,
+                ))
+            };
             life.aborted = false;
-            life.stop(
-                self.world
-                    .after(if all { remaining } else { remaining / 5 * 4 }),
-                &mut self.world,
-            );
+            life.stop(self.world.after(share), &mut self.world);
             self.turn.1 = true;
         } else if life.ended() {
             self.late.extend(life.aborted.then_some(life.unit.tag));
@@ -181,4 +188,14 @@ impl Model {
             self.world.note(Fact::StopReturned(self.late.clone()));
         }
     }
+}
+
+/// The most of `remaining` that a service may use when `below` of all `count` stop after it.
+fn before_reserves(total: Duration, remaining: Duration, count: usize, below: usize) -> Duration {
+    let (most, below) = (Duration::from_millis(100), below as u32);
+    // The last service weighs ten, and each other one.
+    let part = total / 5 / (count as u32 + 8);
+    let wanted = part.min(most) * (below - 1) + (part * 10).min(most);
+    let length = remaining - wanted.min(remaining / (below + 10) * (below + 9));
+    length - (length / 5).min(Duration::from_millis(20))
 }

@@ -45,6 +45,8 @@ pub(super) struct Life {
     /// It has ended for good, and is shown so even while its hook runs.
     over: bool,
     hook_owed: bool,
+    /// A clean end that waits for the subtask, and whether the shutdown had begun when it came.
+    clean_end: Option<(Ending, bool)>,
     pub(super) runs: u32,
     panics: u32,
     in_a_row: u32,
@@ -52,6 +54,7 @@ pub(super) struct Life {
     restarted_at: Vec<Duration>,
     /// When each thing under way ends by itself.
     run: Option<Duration>,
+    subtask: Option<Duration>,
     hook: Option<Duration>,
     retry: Option<Duration>,
     deadline: Duration,
@@ -78,6 +81,8 @@ impl Life {
             failures_in_a_row: 0,
             restarted_at: Vec::new(),
             run: None,
+            subtask: None,
+            clean_end: None,
             hook: None,
             retry: None,
             deadline: NEVER,
@@ -114,7 +119,7 @@ impl Life {
 
     pub(super) fn next_event(&self, now: Duration) -> Duration {
         let ready = Some(self.ready_at).filter(|at| *at > now);
-        [self.run, self.hook, self.retry, ready]
+        [self.run, self.subtask, self.hook, self.retry, ready]
             .into_iter()
             .flatten()
             .fold(self.deadline, Duration::min)
@@ -143,6 +148,7 @@ impl Life {
     pub(super) fn launch(&mut self, world: &mut World) {
         world.note(Fact::RunBegan(self.unit.tag));
         self.run = Some(world.after(self.unit.run(self.runs as usize).lasts));
+        self.subtask = find!(self.unit, Spawns(lasts) => world.after(*lasts));
         let delay =
             find!(self.unit, ReadyAfter(delay) => *delay).or(find!(self.unit, Setup => NEVER));
         self.ready_at = world.after(delay.unwrap_or_default());
@@ -164,11 +170,21 @@ impl Life {
                 self.returned(world);
             }
         }
+        if let Some(at) = self.subtask.take_if(|at| self.deadline.min(*at) <= now) {
+            self.aborted |= at > now;
+        }
+        if let Some((ending, was_draining)) = self.clean_end.take_if(|_| self.subtask.is_none()) {
+            self.ended_cleanly(ending, was_draining, world);
+        }
         if let Some(at) = self.hook.take_if(|at| self.deadline.min(*at) <= now) {
             self.aborted |= at > now;
             world.note(Fact::HookDropped(tag));
         }
-        if self.state == Stopping && self.run.is_none() && self.hook.is_none() {
+        if self.state == Stopping
+            && self.run.is_none()
+            && self.subtask.is_none()
+            && self.hook.is_none()
+        {
             (self.state, self.deadline) = (self.then, NEVER);
             match self.then {
                 Running if world.draining => {
@@ -189,27 +205,43 @@ impl Life {
     }
 
     fn returned(&mut self, world: &mut World) {
-        self.reset_if_stable(world.now);
         let ending = self.unit.run(self.runs as usize - 1).ending;
-        self.panics += u32::from(ending == Ending::Panic);
-        self.failures_in_a_row = match ending {
-            Ending::Ok if !world.services => 0,
-            Ending::Ok if find!(self.unit, Setup) => self.failures_in_a_row,
-            _ => self.failures_in_a_row + 1,
-        };
-        let always = find!(self.unit, Policy(policy) => policy.always) == Some(true);
         match ending {
-            Ending::Ok if find!(self.unit, Setup) => self.ready_at = world.now,
-            Ending::Ok if world.draining => self.end(Stopped, world),
-            Ending::Ok if !world.services && always => self.retry_or_fail(world),
-            Ending::Ok if !world.services => self.end(Stopped, world),
-            Ending::ValidError => self.end(Stopped, world),
+            Ending::Ok | Ending::ValidError if find!(self.unit, Setup) => {
+                return self.ready_at = world.now;
+            }
+            Ending::Ok if world.services && !world.draining => {}
+            Ending::Ok | Ending::ValidError => {
+                if self.ready_at > world.now {
+                    self.ready_at = NEVER;
+                }
+                return self.clean_end = Some((ending, world.draining));
+            }
+            _ => {}
+        }
+        self.reset_if_stable(world.now);
+        self.subtask = None;
+        self.panics += u32::from(ending == Ending::Panic);
+        self.failures_in_a_row += 1;
+        match ending {
             Ending::Permanent => self.end(Failed, world),
             Ending::Panic if world.services && !find!(self.unit, RecoverPanics) => {
                 world.panicked = true;
                 self.end(Failed, world);
             }
-            Ending::Ok | Ending::Error | Ending::Panic => self.retry_or_fail(world),
+            _ => self.retry_or_fail(world),
+        }
+    }
+
+    fn ended_cleanly(&mut self, ending: Ending, was_draining: bool, world: &mut World) {
+        let always = find!(self.unit, Policy(policy) => policy.always) == Some(true);
+        let repeats = ending == Ending::Ok && always && !was_draining;
+        self.reset_if_stable(world.now);
+        self.failures_in_a_row = 0;
+        if repeats {
+            self.retry_or_fail(world);
+        } else {
+            self.end(Stopped, world);
         }
     }
 
@@ -288,5 +320,6 @@ impl Life {
             self.hook = Some(world.after(takes));
         }
         (self.state, self.retry, self.in_line) = (Stopping, None, None);
+        self.clean_end = None;
     }
 }

@@ -46,7 +46,13 @@ impl Real {
             leaving.iter().for_each(|old| self.due(*old, wait.budget));
             if wait.awaited {
                 self.note_when(call.map(move |result| {
-                    let result = result.expect("a set that was accepted has a result");
+                    let result = match result {
+                        // With tiny batches, a stop can come before the last step.
+                        Err(Error::Stopped) => {
+                            return Fact::Reconciled(Changes::default(), BTreeSet::new());
+                        }
+                        result => result.expect("a set that was accepted has a result"),
+                    };
                     let text = |names: &[Name]| names.iter().map(Name::to_string).collect();
                     let changes = Changes {
                         added: text(&result.added),

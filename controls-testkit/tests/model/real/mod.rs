@@ -6,6 +6,7 @@ mod units;
 mod view;
 
 use crate::case::{self, Call, Case, Kind, Settings, Tag, Unit, Wait};
+use crate::generate::NAMES;
 use crate::journal::{Fact, Journal};
 use crate::search::ensure;
 use controls_core::*;
@@ -84,6 +85,13 @@ impl Real {
     /// `None` if the call cannot be made, as when the handle is gone.
     pub(crate) fn call(&mut self, call: &Call) -> Result<Option<Reply>, String> {
         let before = self.monitor.state();
+        // These calls drop what is left of a set, where the invariants take all of it as applied.
+        if matches!(
+            call,
+            Call::Reconcile(..) | Call::Stop(_) | Call::DropHandle | Call::RequestShutdown
+        ) {
+            NAMES.iter().for_each(|name| _ = self.tag_named(name));
+        }
         let reply = self.make(call);
         self.tags.learn();
         if before == State::Running
@@ -112,10 +120,13 @@ impl Real {
 
     fn make(&mut self, call: &Call) -> Option<Reply> {
         let result = match call {
-            Call::Add(unit) => self.shop.add(self.owner.as_ref()?, unit).map(|()| {
-                self.tags.expect(unit);
-                self.accepted.push((**unit).clone());
-            }),
+            Call::Add(unit) => {
+                self.tag_named(unit.name);
+                self.shop.add(self.owner.as_ref()?, unit).map(|()| {
+                    self.tags.expect(unit);
+                    self.accepted.push((**unit).clone());
+                })
+            }
             Call::Start => either!(self.owner.as_ref()?, owner => owner.start()),
             Call::Detach(target, wait) => self.detach(*target, *wait)?,
             Call::Replace(unit, wait) => self.replace(unit, *wait)?,
@@ -130,8 +141,8 @@ impl Real {
             }
             Call::Restart(name) => {
                 either!(self.owner.as_ref()?, owner => owner.restart(name)).map(|()| {
-                    let id = self.status(name).expect("a restarted unit has a status").id;
-                    self.journal.note(Fact::RestartAsked(self.tags.of(id)));
+                    let tag = self.tag_named(name).expect("a restarted unit has a status");
+                    self.journal.note(Fact::RestartAsked(tag));
                 })
             }
             Call::Stop(wait) => return self.stop(*wait),
@@ -201,19 +212,28 @@ impl Real {
     }
 
     fn tag_named(&self, name: &str) -> Option<Tag> {
-        self.status(name).map(|status| self.tags.of(status.id))
+        // Asking for a name applies the part of a set that concerns it.
+        let status = self.status(name)?;
+        self.tags.learn();
+        Some(self.tags.of(status.id))
     }
 
     fn detach(&mut self, target: case::Target, wait: Wait) -> Option<Result<(), Error>> {
         let supervisor = self.supervisor()?;
-        let present = self.view().units;
         let tag = match target {
             case::Target::Name(name) => {
+                let tag = self.tag_named(name);
                 self.overrule(|other| other == name);
-                self.tag_named(name)
+                tag
             }
-            case::Target::Id(tag) => Some(tag),
+            case::Target::Id(tag) => {
+                let unit = self.accepted.iter().find(|unit| unit.tag == tag);
+                unit.into_iter()
+                    .for_each(|unit| _ = self.tag_named(unit.name));
+                Some(tag)
+            }
         };
+        let present = self.view().units;
         let detach = supervisor.detach(self.target(target)?, wait.budget);
         let Some(tag) = tag.filter(|tag| present.iter().any(|unit| unit.tag == *tag)) else {
             return Some(

@@ -14,6 +14,8 @@ struct Book {
     known: BTreeMap<UnitId, Tag>,
     /// The unit that is next to appear under each name. A replacement has no id while it waits.
     expected: BTreeMap<&'static str, Tag>,
+    /// An owner that was to be a replacement gets a record only to be stopped.
+    given_up: BTreeMap<&'static str, Tag>,
 }
 
 impl Tags {
@@ -28,8 +30,12 @@ impl Tags {
     /// Gives up on the units expected under some names, and returns them.
     pub(super) fn give_up(&self, names: impl Fn(&str) -> bool) -> Vec<Tag> {
         let mut tags = Vec::new();
-        self.0.lock().unwrap().expected.retain(|name, tag| {
+        let Book {
+            expected, given_up, ..
+        } = &mut *self.0.lock().unwrap();
+        expected.retain(|name, tag| {
             tags.extend(names(name).then_some(*tag));
+            given_up.extend(names(name).then_some((*name, *tag)));
             !names(name)
         });
         tags
@@ -43,7 +49,11 @@ impl Tags {
         };
         for status in &monitor.tree().branches()[0].units {
             book.known.entry(status.id).or_insert_with(|| {
-                let tag = book.expected.remove(status.name.as_str());
+                let name = status.name.as_str();
+                let tag = book
+                    .expected
+                    .remove(name)
+                    .or_else(|| book.given_up.remove(name));
                 tag.unwrap_or_else(|| panic!("nobody wants {status:?}"))
             });
         }
@@ -62,8 +72,11 @@ impl Tags {
     }
 
     pub(super) fn late(&self, stops: &[UnitStop]) -> Vec<Tag> {
+        let known = &self.0.lock().unwrap().known;
         let late = stops.iter().filter(|stop| stop.kind != StopKind::Clean);
-        let mut tags: Vec<_> = late.map(|stop| self.of(stop.id)).collect();
+        let mut tags: Vec<_> = late
+            .filter_map(|stop| known.get(&stop.id).copied())
+            .collect();
         tags.sort_unstable();
         tags
     }

@@ -153,12 +153,15 @@ impl Workshop {
             let alive = journal.note_on_drop(Fact::RunDropped(tag));
             shop.contexts.lock().unwrap().insert(tag, cx.clone());
             if let Some(lasts) = find!(unit, Spawns(lasts) => *lasts) {
-                journal.note(Fact::SubtaskSpawned(tag));
-                let (alive, own) = (journal.note_on_drop(Fact::SubtaskDropped(tag)), cx.clone());
-                drop(cx.spawn(async move {
-                    let _alive = alive;
-                    pause(&own, lasts).await;
-                }));
+                drop(cx.spawn(shop.subtask(tag, &cx, lasts)));
+            }
+            if let Some(lasts) = find!(unit, SpawnsInBackground(lasts) => *lasts) {
+                drop(cx.spawn_background(shop.subtask(tag, &cx, lasts)));
+            }
+            if let Some(lasts) = find!(unit, Holds(lasts) => *lasts) {
+                journal.note(Fact::ThreadBegan(tag));
+                let held = (journal.note_on_drop(Fact::ThreadEnded(tag)), cx.hold());
+                shop.runtime.spawn(cx.sleep(lasts).map(|()| drop(held)));
             }
             let ready_after = find!(unit, ReadyAfter(delay) => *delay);
             async move {
@@ -188,6 +191,17 @@ impl Workshop {
                 }
             }
             .boxed()
+        }
+    }
+
+    fn subtask(&self, tag: Tag, cx: &Context, lasts: Duration) -> impl Future<Output = ()> + use<> {
+        let (journal, cx) = (self.journal.clone(), cx.clone());
+        journal.note(Fact::SubtaskSpawned(tag));
+        let alive = journal.note_on_drop(Fact::SubtaskDropped(tag));
+        async move {
+            let _alive = alive;
+            pause(&cx, lasts).await;
+            journal.note(Fact::SubtaskFinished(tag));
         }
     }
 

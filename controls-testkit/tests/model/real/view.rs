@@ -88,6 +88,13 @@ impl Real {
                 "troubled() gave {listed:?}, but {marked:?} are in trouble"
             );
         }
+        for unit in self.monitor.tree().branches()[0]
+            .units
+            .iter()
+            .filter(|unit| unit.ready)
+        {
+            self.journal.note(Fact::SeenReady(self.tags.of(unit.id)));
+        }
         for unit in self
             .view()
             .units

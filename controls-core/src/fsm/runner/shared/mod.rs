@@ -6,14 +6,18 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
+use tracing::Level;
 
 use super::queue::{Door, Queue};
 use super::watch::Latest;
 use super::{Settings, lock};
+use crate::driver::log::Problem;
 use crate::fsm::{CommandCounts, End, Exit, Machine, MachineError};
-use crate::{Name, Runtime};
+use crate::{BoxError, Context, Name, RunResult, StopReason};
 pub(super) use recording::BoxedJournal;
 use recording::out_of_time;
+
+pub(super) const ABORTED: &str = "the machine was aborted through its handle";
 
 /// A count that one task at a time adds to.
 #[derive(Default)]
@@ -51,7 +55,7 @@ struct Books<M: Machine> {
     /// `None` while it is in use.
     journal: Option<Box<dyn BoxedJournal<M::Command>>>,
     /// That of the latest run.
-    runtime: Option<Runtime>,
+    context: Option<Context>,
     is_running: bool,
     /// A stop is under way, with its deadline.
     is_stopping: bool,
@@ -59,6 +63,8 @@ struct Books<M: Machine> {
     is_recording: bool,
     /// For the stop hook to report.
     leftover_error: Option<MachineError>,
+    /// The latest run ended with [`MachineError::Unhandled`].
+    has_reported_unhandled: bool,
     end: End,
     later_errors: Vec<MachineError>,
     exit: Option<Arc<Exit<Arc<M::State>>>>,
@@ -83,11 +89,12 @@ impl<M: Machine> Shared<M> {
             abort_requested: Event::new(),
             books: Mutex::new(Books {
                 journal,
-                runtime: None,
+                context: None,
                 is_running: false,
                 is_stopping: false,
                 is_recording: false,
                 leftover_error: None,
+                has_reported_unhandled: false,
                 end: End::Aborted,
                 later_errors: Vec::new(),
                 exit: None,
@@ -96,11 +103,11 @@ impl<M: Machine> Shared<M> {
         }
     }
 
-    pub(super) fn run_began(&self, runtime: &Runtime) {
+    pub(super) fn run_began(&self, cx: &Context) {
         let mut books = lock(&self.books);
         (books.is_running, books.is_stopping, books.is_recording) = (true, false, false);
         let former = (
-            books.runtime.replace(runtime.clone()),
+            books.context.replace(cx.clone()),
             std::mem::replace(&mut books.end, End::Aborted),
             std::mem::take(&mut books.later_errors),
         );
@@ -120,6 +127,7 @@ impl<M: Machine> Shared<M> {
         let mut books = lock(&self.books);
         books.is_running = false;
         let end = books.end.clone();
+        books.has_reported_unhandled = matches!(end, End::Failed(MachineError::Unhandled(_)));
         drop(books);
         self.settled.notify(usize::MAX);
         end
@@ -131,6 +139,62 @@ impl<M: Machine> Shared<M> {
         match books.end {
             End::Returned => books.end = End::Failed(error),
             _ => books.later_errors.push(error),
+        }
+    }
+
+    /// A run that terminates has failed if it leaves commands that no journal will take.
+    pub(super) fn ensure_none_unhandled(&self) -> Result<(), MachineError> {
+        match self.queue.len() as u64 {
+            left @ 1.. if !self.has_journal => Err(MachineError::Unhandled(left)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The stop hook of a machine with no journal: it reports the commands that no run will get.
+    pub(super) async fn report_unhandled(&self, cx: &Context) -> RunResult {
+        let may_run_again = [
+            StopReason::Restart,
+            StopReason::Unhealthy,
+            StopReason::Dependency,
+        ];
+        if cx
+            .stop_reason()
+            .is_some_and(|reason| may_run_again.contains(&reason))
+        {
+            return Ok(());
+        }
+        self.queue.set_door(Door::ClosedForGood);
+        self.wait_for(|books| (!books.is_running).then_some(()))
+            .await;
+        self.finish();
+        let exit = self.wait_for(|books| books.exit.clone()).await;
+        let run_said_so = lock(&self.books).has_reported_unhandled;
+        match exit.commands.dropped {
+            dropped @ 1.. if !run_said_so => Err(MachineError::Unhandled(dropped).into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Drops the run under way at its next await, or ends a unit that is between runs.
+    pub(super) fn abort(&self) {
+        self.aborted.store(true, Ordering::Release);
+        self.queue.set_door(Door::ClosedForGood);
+        self.abort_requested.notify(usize::MAX);
+        let mut books = lock(&self.books);
+        if books.is_running || books.exit.is_some() {
+            return;
+        }
+        let (context, former) = (
+            books.context.clone(),
+            std::mem::replace(&mut books.end, End::Aborted),
+        );
+        drop(books);
+        drop(former);
+        match context {
+            Some(cx) => cx.fail_unit(ABORTED),
+            // A spawned machine is sure of its first run. Any other may wait long for it.
+            None if self.settings.is_supervised => self.finish(),
+            None => {}
         }
     }
 
@@ -157,9 +221,15 @@ impl<M: Machine> Shared<M> {
         let was_cut_off = books.is_recording || (self.has_journal && dropped > 0);
         if was_cut_off && matches!(books.end, End::Returned) {
             books.end = End::Failed(MachineError::Journal(out_of_time()));
+        } else if dropped > 0
+            && matches!(
+                books.end,
+                End::Returned | End::Failed(MachineError::Unhandled(_))
+            )
+        {
+            books.end = End::Failed(MachineError::Unhandled(dropped));
         }
         let (end, later_errors) = (books.end.clone(), books.later_errors.clone());
-        let is_first = books.exit.is_none();
         books.exit.get_or_insert_with(|| {
             Arc::new(Exit {
                 state,
@@ -168,13 +238,15 @@ impl<M: Machine> Shared<M> {
                 commands,
             })
         });
-        let spent = (books.journal.take(), books.runtime.take());
+        let (journal, context) = (books.journal.take(), books.context.take());
         drop(books);
         self.settled.notify(usize::MAX);
-        if is_first && dropped + interrupted > 0 {
-            tracing::warn!(target: crate::support::LOG_TARGET, unit = self.name.as_str(), dropped, interrupted, "commands were lost");
+        if let Some(cx) = context.filter(|_| dropped + interrupted > 0) {
+            let counts = BoxError::from(format!("{dropped} dropped, {interrupted} interrupted"));
+            let problem = Problem::new(Level::WARN, "commands were lost").unit(cx.path());
+            problem.error(counts).log(cx.runtime());
         }
-        drop((left, spent));
+        drop((left, journal));
     }
 
     pub(super) async fn exit(&self) -> Exit<M::State> {

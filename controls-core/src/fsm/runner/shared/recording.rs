@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_lite::future::or;
 
 use super::{Door, Shared, lock};
-use crate::fsm::runner::Pace;
+use crate::driver::Pace;
 use crate::fsm::{Journal, Machine, MachineError};
 use crate::support::catch::catch_future;
 use crate::{BoxError, Context, RunResult, Runtime, SharedError, StopReason, Task};
@@ -23,7 +23,10 @@ impl<C: 'static, J: Journal<C>> BoxedJournal<C> for J {
 
 impl<M: Machine> Shared<M> {
     /// Closes the queue and hands all that is in it to the journal. Returns the first error.
-    pub(in super::super) async fn record_queue(&self) -> Result<(), SharedError> {
+    pub(in super::super) async fn record_queue(
+        &self,
+        runtime: &Runtime,
+    ) -> Result<(), SharedError> {
         self.queue.set_door(Door::Closed);
         let mut loan = JournalLoan {
             journal: lock(&self.books).journal.take(),
@@ -39,13 +42,16 @@ impl<M: Machine> Shared<M> {
                 Ok(()) => self.recorded.add_one(),
                 Err(error) => _ = first_error.get_or_insert(error.into()),
             }
-            pace.step().await;
+            pace.step(runtime).await;
         }
         first_error.map_or(Ok(()), Err)
     }
 
     /// The stop hook: once the run is over, however it ended, the journal gets what it left.
     pub(in super::super) async fn stop_hook(&self, cx: &Context) -> RunResult {
+        if !self.has_journal {
+            return self.report_unhandled(cx).await;
+        }
         lock(&self.books).is_stopping = cx.stop_reason() != Some(StopReason::Ended);
         self.record_leftovers(cx.runtime()).await;
         let error = lock(&self.books).leftover_error.take();
@@ -57,7 +63,10 @@ impl<M: Machine> Shared<M> {
     pub(in super::super) fn retire(self: &Arc<Self>, hook_may_be_late: bool) {
         let is_empty = self.queue.is_empty();
         let books = lock(&self.books);
-        let (is_recording, runtime) = (books.is_recording, books.runtime.clone());
+        let (is_recording, runtime) = (
+            books.is_recording,
+            books.context.as_ref().map(|cx| cx.runtime().clone()),
+        );
         drop(books);
         if is_empty && !is_recording {
             self.finish();
@@ -79,7 +88,7 @@ impl<M: Machine> Shared<M> {
         })
         .await;
         let recording = async {
-            let caught = catch_future(self.record_queue()).await;
+            let caught = catch_future(self.record_queue(runtime)).await;
             caught.unwrap_or_else(|panic| Err(BoxError::from(panic).into()))
         };
         let time_out = async {

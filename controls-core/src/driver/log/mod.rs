@@ -1,0 +1,65 @@
+//! Everything that the library logs.
+//!
+//! A subscriber is users' code, and may panic or block. So each call goes through
+//! [`Runtime::log`](crate::Runtime::log), and comes after the wakes of the decision that it reports.
+
+mod events;
+mod problem;
+mod span;
+
+use tracing::Level;
+use tracing::level_filters::LevelFilter;
+
+pub(super) use events::{Entry, Milestone, Notes};
+pub(crate) use problem::Problem;
+pub(super) use span::RunSpan;
+
+use super::runtime::Runtime;
+use crate::machines::Verbosity;
+use crate::support::catch::catch;
+use crate::values::{BoxError, Panic};
+
+const TARGET: &str = "controls";
+
+/// The most verbose level that a subscriber takes. With none, that of the `log` crate's logger,
+/// which gets the events through tracing's feature `log`.
+#[inline]
+pub(super) fn max_level() -> LevelFilter {
+    match (LevelFilter::current(), log::max_level()) {
+        (LevelFilter::OFF, log::LevelFilter::Off) => LevelFilter::OFF,
+        (LevelFilter::OFF, log::LevelFilter::Error) => LevelFilter::ERROR,
+        (LevelFilter::OFF, log::LevelFilter::Warn | log::LevelFilter::Info) => LevelFilter::INFO,
+        (LevelFilter::OFF, _) => LevelFilter::DEBUG,
+        (of_subscriber, _) => of_subscriber,
+    }
+}
+
+/// Which events are worth making for the log.
+#[inline]
+pub(super) fn verbosity(runtime: &Runtime) -> Verbosity {
+    let max_level = max_level();
+    if max_level >= Level::DEBUG {
+        Verbosity::All
+    } else if max_level >= Level::WARN || runtime.takes_unheard(Level::WARN) {
+        Verbosity::Failures
+    } else {
+        Verbosity::Essential
+    }
+}
+
+impl Runtime {
+    /// Drops a user's value that no unit answers for any more.
+    #[inline]
+    pub(crate) fn discard<T>(&self, value: T) {
+        if let Err(panic) = catch(|| drop(value)) {
+            self.log_panic("a destructor panicked", panic);
+        }
+    }
+
+    /// Logs a panic that is no unit's result. The panic hook has printed it already.
+    #[cold]
+    pub(crate) fn log_panic(&self, message: &'static str, panic: Panic) {
+        let problem = Problem::new(Level::ERROR, message).error(BoxError::from(panic));
+        problem.heard_elsewhere(true).log(self);
+    }
+}

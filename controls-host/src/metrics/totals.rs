@@ -1,0 +1,74 @@
+//! Adds up the units of all trees that report to one recorder.
+//!
+//! A gauge is set to the whole sum each time, through a fresh handle. Adding to a kept handle would
+//! go wrong for good once a recorder had dropped the series, or if it was installed later.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use controls_core::ChildState;
+use metrics::{describe_gauge, gauge};
+
+use super::counters;
+use super::labels::Labels;
+
+const UNITS: &str = "controls_units";
+
+pub(super) type Census = BTreeMap<Labels, BTreeMap<ChildState, usize>>;
+
+/// By the address of the recorder, since a thread can have one of its own.
+static TOTALS: Mutex<BTreeMap<(usize, Labels, ChildState), usize>> = Mutex::new(BTreeMap::new());
+
+/// What one tree has added to the totals.
+#[derive(Default)]
+pub(super) struct Share {
+    recorder: usize,
+    pub(super) census: Census,
+}
+
+impl Share {
+    pub(super) fn publish(&mut self, census: Census) {
+        let recorder = metrics::with_recorder(|recorder| std::ptr::from_ref(recorder).addr());
+        let mut totals = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
+        self.withdraw(&mut totals);
+        let former = std::mem::replace(&mut self.census, census);
+        self.recorder = recorder;
+        for (key, count) in self.entries() {
+            *totals.entry(key).or_default() += count;
+        }
+
+        describe_gauge!(UNITS, "Services and children, by state.");
+        counters::describe();
+        let gone = former
+            .keys()
+            .filter(|labels| !self.census.contains_key(labels));
+        for labels in self.census.keys().chain(gone) {
+            counters::show_at_zero(labels);
+            for &state in ChildState::ALL {
+                let total = totals.get(&(recorder, labels.clone(), state));
+                gauge!(UNITS, labels.with("state", state.as_str()))
+                    .set(total.copied().unwrap_or(0) as f64);
+            }
+        }
+    }
+
+    fn entries(&self) -> impl Iterator<Item = ((usize, Labels, ChildState), usize)> {
+        self.census.iter().flat_map(|(labels, counts)| {
+            let counts = counts.iter().filter(|(_, count)| **count > 0);
+            counts.map(|(&state, &count)| ((self.recorder, labels.clone(), state), count))
+        })
+    }
+
+    fn withdraw(&self, totals: &mut BTreeMap<(usize, Labels, ChildState), usize>) {
+        for (key, count) in self.entries() {
+            let left = totals.remove(&key).unwrap_or(0).saturating_sub(count);
+            totals.extend((left > 0).then_some((key, left)));
+        }
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.withdraw(&mut TOTALS.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+}

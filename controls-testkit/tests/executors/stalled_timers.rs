@@ -1,0 +1,72 @@
+//! A task that a timer wakes runs on the one tokio worker that looks after the timers. If it blocks
+//! there while the others sleep, every timer stalls.
+
+use std::sync::mpsc;
+
+use crate::support::*;
+
+/// Blocks after a timer, until the sender is dropped.
+fn block_after_a_timer() -> (
+    mpsc::Sender<()>,
+    impl FnOnce(Context) -> futures::future::BoxFuture<'static, RunResult>,
+) {
+    let (release, released) = mpsc::channel();
+    let run = |cx: Context| -> futures::future::BoxFuture<'static, RunResult> {
+        Box::pin(async move {
+            cx.sleep(BRIEF).await;
+            _ = released.recv();
+            Ok(())
+        })
+    };
+    (release, run)
+}
+
+#[test]
+fn a_child_that_blocks_a_quiet_runtime_is_abandoned_and_its_sibling_stops_cleanly() {
+    on_foreign_thread(|| {
+        let pool = Pool::tokio(8);
+        let (sup, (_release, block)) = (started(&pool.runtime), block_after_a_timer());
+        sup.attach(Child::new("stuck", serve).on_stop(once(block)))
+            .unwrap();
+        let slow = |cx: Context| async move {
+            for _ in 0..3 {
+                cx.sleep(2 * BRIEF).await;
+            }
+            Ok(())
+        };
+        sup.attach(Child::new("slow", serve).on_stop(slow)).unwrap();
+        let report = block_on(sup.stop(100 * BRIEF));
+        let unclean: Vec<_> = report
+            .unclean()
+            .iter()
+            .map(|stop| (&*stop.name, stop.kind))
+            .collect();
+        assert_eq!(unclean, [("stuck", StopKind::Abandoned)]);
+    });
+}
+
+#[test]
+fn a_start_timeout_fires_and_the_cleanup_runs_while_a_migration_blocks() {
+    on_foreign_thread(|| {
+        let (pool, (_release, block)) = (Pool::tokio(8), block_after_a_timer());
+        let app = Controller::builder(pool.runtime.clone())
+            .start_timeout(10 * BRIEF)
+            .build();
+        app.register(Service::cleanup("pool", |_| async { Ok(()) }))
+            .unwrap();
+        app.register(Service::setup("migrate", once(block)).stop_timeout(BRIEF))
+            .unwrap();
+        app.start().unwrap();
+        let outcome = block_on(app.wait());
+        assert!(
+            matches!(outcome.cause(), Cause::StartTimeout(_)),
+            "{outcome}"
+        );
+        assert!(outcome.stops()[1].is_clean(), "{outcome}");
+    });
+}
+
+fn once<T>(run: impl FnOnce(Context) -> T) -> impl FnMut(Context) -> T {
+    let mut run = Some(run);
+    move |cx| run.take().unwrap()(cx)
+}
