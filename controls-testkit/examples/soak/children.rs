@@ -41,7 +41,7 @@ pub(crate) fn any(name: String, rng: &mut Rng) -> Child {
         }),
         6 => Child::new(name, |cx| {
             for _ in 0..3 {
-                cx.spawn(pending::<()>());
+                cx.spawn_background(pending::<()>());
             }
             idle(cx)
         }),

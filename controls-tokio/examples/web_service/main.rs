@@ -70,8 +70,7 @@ fn register(app: &Controller, database: Database, listener: TcpListener) -> Resu
     app.register(Service::setup("migrate", move |_| db.clone().migrate()))?;
 
     let pool = workers::pool(&database)?;
-    app.register(Service::of("workers", pool.clone()).depends_on("migrate"))?;
-    app.register_check(pool.health_check("worker-pool"))?;
+    app.register(Service::of("workers", pool).depends_on("migrate"))?;
 
     let routes = api::routes(database.clone());
     let api = Service::once("api", |cx| async move {

@@ -46,7 +46,7 @@ pub async fn drain(size: usize) -> f64 {
 
 pub async fn subtasks(size: usize) -> f64 {
     let run = move |cx: Context| async move {
-        (0..size).for_each(|_| drop(cx.spawn(hang())));
+        (0..size).for_each(|_| drop(cx.spawn_background(hang())));
         idle(cx).await
     };
     let fleet = supervisor(runtime(), 1, |n| Child::new(name(n), run));
