@@ -152,7 +152,10 @@ async fn eventful(runtime: Runtime) -> Outcome {
     };
     let db = Generational::new(runtime.clone(), build, |_| async { Ok(()) });
     let (delivered, deliveries) = smol::channel::unbounded();
-    let deliver = move |_| std::future::ready(delivered.try_send(()).unwrap());
+    let deliver = move |_| {
+        delivered.try_send(()).unwrap();
+        async {}
+    };
     let workers = Supervisor::builder(runtime.clone())
         .on_failure(deliver)
         .build();

@@ -25,7 +25,8 @@ fn asserting() -> Child {
 
 #[test]
 fn a_panic_that_supervision_catches_fails_the_search() {
-    let children: [(fn() -> Child, &str); 4] = [
+    type MakeChild = fn() -> Child;
+    let children: [(MakeChild, &str); 4] = [
         (asserting, "do not balance"),
         (
             || {

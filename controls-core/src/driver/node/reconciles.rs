@@ -42,7 +42,7 @@ impl Node {
             locked.reconciles.0.insert(pass, None);
             Ok((pass, machine.is_reconciling()))
         });
-        let (pass, mut has_more) = begun.map_err(|(error, set): (Error, WantedSet<_>)| {
+        let (pass, mut has_more) = begun.map_err(|(error, set): (Error, Box<WantedSet<_>>)| {
             set.into_payloads()
                 .for_each(|payload| self.runtime.discard(payload));
             error

@@ -79,9 +79,9 @@ impl<P: Default> SupervisorMachine<P> {
         &mut self,
         set: WantedSet<P>,
         deadline: Instant,
-    ) -> Result<Pass, (Error, WantedSet<P>)> {
+    ) -> Result<Pass, (Error, Box<WantedSet<P>>)> {
         if let Err(error) = self.ensure_open() {
-            return Err((error, set));
+            return Err((error, Box::new(set)));
         }
         if let Some(mut superseded) = self.passes.applying.take() {
             superseded.result.superseded = true;

@@ -18,6 +18,8 @@ const METHOD: &str = "A cost is for one of the size's children, services, levels
 
 const UNITS: &[usize] = &[100, 100_000];
 const OWNERS: &[usize] = &[10, 50_000];
+/// Owners nest 256 deep at most.
+const DEPTHS: &[usize] = &[10, 250];
 const REPORTED: &[usize] = &[10, 10_000];
 
 macro_rules! row {
@@ -53,8 +55,8 @@ pub fn suite() -> Suite {
         row!("subtask", UNITS, work::subtasks),
         row!("every", UNITS, work::every),
         row!("machine-life", OWNERS, work::machines),
-        row!("deep-tree-start", OWNERS, |n| deep_tree(n, Start)),
-        row!("deep-tree-stop", OWNERS, |n| deep_tree(n, Stop)),
+        row!("deep-tree-start", DEPTHS, |n| deep_tree(n, Start)),
+        row!("deep-tree-stop", DEPTHS, |n| deep_tree(n, Stop)),
         row!("wide-tree-start", OWNERS, |n| wide_tree(n, Start)),
         row!("wide-tree-stop", OWNERS, |n| wide_tree(n, Stop)),
         row!("services-start", OWNERS, |n| services(n, Start)),
