@@ -18,6 +18,9 @@ use tracing::{Dispatch, Level, Span, dispatcher};
 
 /// How long a thread waits for the subscriber in each second. Past that its lines are only queued.
 const WAIT_PER_SECOND: Duration = Duration::from_millis(50);
+/// What each wait counts for at least. A wait costs two thread switches however quick the
+/// subscriber is, so only the first hundred lines of a burst are waited for.
+const LEAST_WAIT: Duration = Duration::from_micros(500);
 /// How long a stopped tree waits for a subscriber that is behind.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 /// How many lines may be queued before further ones are dropped. Errors have twice the room.
@@ -158,7 +161,7 @@ impl Helper {
         }
         if let Some(left) = WAIT_PER_SECOND.checked_sub(self.waited) {
             self.backlog.wait_until_empty(left);
-            self.waited += began.elapsed();
+            self.waited += began.elapsed().max(LEAST_WAIT);
         }
     }
 }

@@ -285,13 +285,10 @@ impl Node {
         }
         if let Some(first) = actions.first {
             self.perform_one(first);
-            actions
-                .rest
-                .into_iter()
-                .for_each(|action| self.perform_one(action));
         }
-        for action in actions.last {
-            self.perform_one(action);
+        if !actions.rest.is_empty() || !actions.last.is_empty() {
+            (actions.rest.into_iter().chain(actions.last))
+                .for_each(|action| self.perform_one(action));
         }
     }
 

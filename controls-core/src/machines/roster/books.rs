@@ -19,7 +19,7 @@ struct Entry {
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     fn of(unit: &Unit) -> Self {
         let stop_deadline = unit.stop_deadline().unwrap_or(Instant::NEVER);
         Self {
