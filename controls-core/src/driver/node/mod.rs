@@ -5,6 +5,7 @@ mod audience;
 mod checks;
 mod delivery;
 mod drain;
+mod effects;
 mod freeing;
 mod handle;
 mod health;
