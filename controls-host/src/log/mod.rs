@@ -1,5 +1,6 @@
 //! Keeps a subscriber that blocks from holding up supervision, and prints what nobody else hears.
 
+mod allowance;
 mod stderr;
 mod writer;
 
@@ -9,6 +10,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use controls_core::Logger;
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
+
+pub(crate) use writer::flush_at_exit;
 
 /// The [`Logger`] that the adapters give their runtimes.
 ///

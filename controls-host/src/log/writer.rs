@@ -16,13 +16,18 @@ use event_listener::{Event, Listener};
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Level, Span, dispatcher};
 
+use super::allowance::Allowance;
+
 /// How long a thread waits for the subscriber in each second. Past that its lines are only queued.
 const WAIT_PER_SECOND: Duration = Duration::from_millis(50);
 /// What each wait counts for at least. A wait costs two thread switches however quick the
 /// subscriber is, so only the first hundred lines of a burst are waited for.
 const LEAST_WAIT: Duration = Duration::from_micros(500);
-/// How long a stopped tree waits for a subscriber that is behind.
+/// How long a thread waits, in each `FLUSH_PERIOD`, for the last lines of the trees that stop on it.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
+const FLUSH_PERIOD: Duration = Duration::from_secs(10);
+/// A subscriber that takes this long over one line counts as blocked.
+const BLOCKED_AFTER: Duration = Duration::from_millis(50);
 /// How many lines may be queued before further ones are dropped. Errors have twice the room.
 const QUEUE_LIMIT: usize = 100_000;
 
@@ -31,7 +36,14 @@ type Call = Box<dyn FnOnce() + Send>;
 static ALL: Backlog = Backlog::new();
 static DROPPED: AtomicUsize = AtomicUsize::new(0);
 
-thread_local!(static ROUTE: RefCell<Route> = const { RefCell::new(Route::Unused) });
+/// How many calls have been made, and how many had been when the subscriber was last seen blocked.
+static MADE: AtomicUsize = AtomicUsize::new(0);
+static BLOCKED_AT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+thread_local! {
+    static ROUTE: RefCell<Route> = const { RefCell::new(Route::Unused) };
+    static FLUSHES: RefCell<Allowance> = RefCell::new(Allowance::new(FLUSH_TIMEOUT, FLUSH_PERIOD));
+}
 
 enum Route {
     Unused,
@@ -43,8 +55,7 @@ enum Route {
 struct Helper {
     calls: Sender<Call>,
     backlog: Arc<Backlog>,
-    second_began: Instant,
-    waited: Duration,
+    waits: Allowance,
 }
 
 /// Counts the calls that have not been made yet.
@@ -103,7 +114,31 @@ pub(super) fn submit(level: Level, call: Call) {
 }
 
 pub(super) fn flush() {
+    _ = FLUSHES.try_with(|flushes| {
+        flushes
+            .borrow_mut()
+            .spend(Duration::ZERO, wait_while_written)
+    });
+}
+
+/// The last flush, which no decision waits for.
+pub(crate) fn flush_at_exit() {
     ALL.wait_until_empty(FLUSH_TIMEOUT);
+}
+
+fn wait_while_written(mut left: Duration) {
+    while !left.is_zero() && ALL.calls.load(SeqCst) > 0 {
+        let made = MADE.load(Relaxed);
+        if made == BLOCKED_AT.load(Relaxed) {
+            return;
+        }
+        let step = left.min(BLOCKED_AFTER);
+        ALL.wait_until_empty(step);
+        left -= step;
+        if step == BLOCKED_AFTER && made == MADE.load(Relaxed) && ALL.calls.load(SeqCst) > 0 {
+            BLOCKED_AT.store(made, Relaxed);
+        }
+    }
 }
 
 impl Helper {
@@ -120,6 +155,7 @@ impl Helper {
             for call in queue {
                 _ = catch_unwind(AssertUnwindSafe(call));
                 report_dropped();
+                MADE.fetch_add(1, Relaxed);
                 own.remove();
                 ALL.remove();
             }
@@ -128,8 +164,7 @@ impl Helper {
         Some(Self {
             calls,
             backlog,
-            second_began: Instant::now(),
-            waited: Duration::ZERO,
+            waits: Allowance::new(WAIT_PER_SECOND, Duration::from_secs(1)),
         })
     }
 
@@ -150,18 +185,7 @@ impl Helper {
         let was_idle = self.backlog.add();
         _ = self.calls.send(call);
         if was_idle {
-            self.wait();
-        }
-    }
-
-    fn wait(&mut self) {
-        let began = Instant::now();
-        if began - self.second_began >= Duration::from_secs(1) {
-            (self.second_began, self.waited) = (began, Duration::ZERO);
-        }
-        if let Some(left) = WAIT_PER_SECOND.checked_sub(self.waited) {
-            self.backlog.wait_until_empty(left);
-            self.waited += began.elapsed().max(LEAST_WAIT);
+            (self.waits).spend(LEAST_WAIT, |left| self.backlog.wait_until_empty(left));
         }
     }
 }

@@ -79,6 +79,7 @@ pub async fn run(controller: Controller) -> Outcome {
         reporting.finished().await;
     }
     registration.returned(outcome.clone());
+    crate::log::flush_at_exit();
     outcome
 }
 
