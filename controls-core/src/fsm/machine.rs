@@ -134,7 +134,8 @@ pub enum Inbox {
     /// Take one if there is one, and dispatch either way.
     ///
     /// The state may be one that only terminates, and would ignore a command. So the dispatch gets
-    /// `None` the first time that a run enters a variant, and each time that the machine fails.
+    /// `None` when a run first enters a variant, when a command leads there from another variant, and
+    /// when the machine fails.
     Poll,
     /// Close the queue, and dispatch what is in it. The dispatch gets `None` once it is empty.
     CloseAndDispatch,

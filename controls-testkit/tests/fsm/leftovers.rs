@@ -17,9 +17,12 @@ enum Drawer {
 enum Event {
     Paid(u32),
     CashUp,
+    Reopen,
     Close,
     Break,
 }
+
+const TOO_LITTLE: u32 = 1;
 
 /// The manual's machine, which ignores a command unless it is open, with a longer way out.
 struct Till;
@@ -35,6 +38,7 @@ impl Machine for Till {
             (Drawer::Open(sum), Event::Paid(more)) => Drawer::Open(sum + more),
             (Drawer::Open(sum), Event::CashUp) => Drawer::CashingUp(*sum),
             (Drawer::Open(sum) | Drawer::CashingUp(sum), Event::Close) => Drawer::Closed(*sum),
+            (Drawer::CashingUp(sum), Event::Reopen) => Drawer::Open(*sum),
             (Drawer::Broken, _) | (_, Event::Break) => Drawer::Broken,
             (_, event) => return Err(event),
         }))
@@ -71,6 +75,7 @@ impl Handler<Self> for Till {
         Ok(Directive::Transition(match (state, price) {
             (Drawer::Open(_), Some("cash up")) => Event::CashUp,
             (Drawer::Open(_), Some(price)) => Event::Paid(price.parse()?),
+            (Drawer::CashingUp(TOO_LITTLE), _) => Event::Reopen,
             (Drawer::CashingUp(_), _) => Event::Close,
             _ => return Ok(Directive::Terminate),
         }))
@@ -174,4 +179,17 @@ fn a_state_can_close_the_queue_and_work_through_it() {
     send(&machine, [enter(Draining, &[]), Job(1), Job(2)]);
     assert_end!(world.exit(&machine), End::Returned);
     world.assert_log(&["job 1", "job 2", "hook"]);
+}
+
+#[test]
+fn a_way_out_that_is_entered_again_is_not_handed_a_command_either() {
+    let sim = Sim::new(0);
+    let till = open().spawn(&sim.runtime(), "till", Till).unwrap();
+    for price in ["1", "cash up", "5", "cash up", "100"] {
+        till.try_send(price).unwrap();
+    }
+    assert_eq!(
+        fates(&sim.block_on(till.completion())),
+        "4 executed, 1 dropped"
+    );
 }

@@ -23,6 +23,8 @@ pub(super) struct Steps<'a, M: Machine, H> {
     visited: Vec<Discriminant<M::State>>,
     /// The state has had no dispatch yet, and may be on the way out.
     is_untried: bool,
+    /// The latest dispatch had a command, so holding the next one back cannot starve the queue.
+    had_command: bool,
 }
 
 impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
@@ -37,6 +39,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             turn,
             visited: vec![discriminant(&*state)],
             is_untried: false,
+            had_command: false,
             state,
             failure: None,
             journal_error,
@@ -89,6 +92,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             }
 
             let had_command = command.is_some();
+            self.had_command = had_command;
             let directive = self
                 .handler
                 .dispatch(&self.state, command, &self.turn)
@@ -178,7 +182,8 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
         // A state that is not an enum shows its way out only in what the machine says of it.
         let has_failed = M::is_failed(&transition.state) && !M::is_failed(&self.state);
         let stops_waiting = M::inbox(&self.state) == Inbox::Block && !is_another_variant;
-        self.is_untried = is_new || has_failed || stops_waiting;
+        self.is_untried =
+            is_new || is_another_variant && self.had_command || has_failed || stops_waiting;
         self.state = Arc::new(transition.state);
         self.failure.take_if(|_| !M::is_failed(&self.state));
         self.publish_state(is_another_variant);
