@@ -17,18 +17,27 @@ pub(crate) fn chain_text(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in causes(error) {
         let cause = cause.to_string();
-        if !contains_words(&text, &cause) {
+        if !repeats(&text, &cause) {
             text = format!("{text}: {cause}");
         }
     }
     text
 }
 
-/// Whether `part` is in `text` other than inside a longer word, as "read" is inside "thread".
-fn contains_words(text: &str, part: &str) -> bool {
-    part.is_empty()
-        || text.match_indices(part).any(|(start, _)| {
-            !text[..start].ends_with(char::is_alphanumeric)
-                && !text[start + part.len()..].starts_with(char::is_alphanumeric)
+/// Whether `text` quotes `cause`, and does not merely use the same word.
+fn repeats(text: &str, cause: &str) -> bool {
+    let is_one_word = !cause.contains(' ');
+    cause.is_empty()
+        || text.match_indices(cause).any(|(start, _)| {
+            let (before, after) = (&text[..start], &text[start + cause.len()..]);
+            if is_one_word {
+                let before = before.trim_end();
+                (before.is_empty() || before.ends_with([':', '(', '[', '"', '\'', '`', ',']))
+                    && (after.is_empty()
+                        || after.starts_with([':', ')', ']', '"', '\'', '`', ';', ',']))
+            } else {
+                !before.ends_with(char::is_alphanumeric)
+                    && !after.starts_with(char::is_alphanumeric)
+            }
         })
 }

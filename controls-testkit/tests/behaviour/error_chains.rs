@@ -54,6 +54,14 @@ fn a_cause_that_its_wrapper_repeats_is_shown_once_and_one_inside_a_word_is_shown
         shown(anyhow!("read").context("in a thread").into()),
         "in a thread: read"
     );
+    for (outer, expected) in [
+        ("cannot set the timeout", "cannot set the timeout: timeout"),
+        ("GET /timeout-rules", "GET /timeout-rules: timeout"),
+        ("no answer (timeout)", "no answer (timeout)"),
+        ("no answer: timeout", "no answer: timeout"),
+    ] {
+        assert_eq!(shown(anyhow!("timeout").context(outer).into()), expected);
+    }
     assert_eq!(SharedError::from(layered()).to_string(), "loading tenants");
 }
 
