@@ -86,13 +86,16 @@ where
         // A thread's name is a C string.
         .name(cx.name().replace('\0', " "))
         .spawn(move || {
-            let _held = guard;
             // A subscriber's panic must not pass for the run's.
             let entered = catch_unwind(AssertUnwindSafe(|| span.enter()));
             let work = AssertUnwindSafe(|| work(BlockingContext(cx)));
-            // Nobody listens once the run has been aborted.
-            _ = report.send(catch_unwind(work));
-            drop(entered);
+            let sent = report.send(catch_unwind(work));
+            _ = catch_unwind(AssertUnwindSafe(|| drop(entered)));
+            match sent {
+                // Nobody listens once the run has been aborted.
+                Err(Ok(Err(error))) => guard.fail(error),
+                _ => drop(guard),
+            }
         })
         .map_err(|error| format!("cannot start a thread: {error}"))?;
     reported.await?.unwrap_or_else(|panic| resume_unwind(panic))

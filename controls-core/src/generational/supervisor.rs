@@ -51,8 +51,9 @@ async fn release(supervisor: Arc<Supervisor>) -> RunResult {
         // The stop that has begun keeps its own deadline.
         _ => Duration::MAX,
     };
-    // An unclean stop cannot be mended by another, and the supervisor has reported it.
-    let _report = Supervisor::stop(&supervisor, budget).await;
+    // An unclean stop cannot be mended by another. With its report unread, the supervisor logs it.
+    drop(Supervisor::stop(&supervisor, budget));
+    supervisor.monitor().stopped().await;
     Ok(())
 }
 

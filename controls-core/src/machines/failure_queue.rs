@@ -49,6 +49,12 @@ impl FailureQueue {
         failure
     }
 
+    /// Up to `count` of the failures that were added last, oldest first.
+    pub fn latest(&self, count: usize) -> impl Iterator<Item = &Failure> {
+        self.waiting
+            .range(self.waiting.len().saturating_sub(count)..)
+    }
+
     /// How many failures were turned away.
     pub fn dropped(&self) -> u64 {
         self.dropped

@@ -56,6 +56,8 @@ pub struct Rules {
     pub stops_if_never_run: bool,
     /// Its stop hook is its only work.
     pub is_cleanup: bool,
+    /// It runs a controller that has cleanups, which a shutdown must leave time for.
+    pub has_cleanups_beneath: bool,
     /// What makes a run ready. A good run is measured from then.
     pub ready_on: ReadyOn,
     /// A service's panic is a failure, and not the process's panic.
@@ -79,6 +81,7 @@ impl Rules {
             single_use: false,
             stops_if_never_run: false,
             is_cleanup: false,
+            has_cleanups_beneath: false,
             ready_on: ReadyOn::Run,
             recover_panics: false,
             detach_when_done: false,

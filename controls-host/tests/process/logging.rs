@@ -69,7 +69,7 @@ fn a_failure_that_a_callback_or_a_receiver_takes_is_not_printed() {
                 .on_failure(|_| async {})
                 .build();
             let [received, forgotten] = [(); 2].map(|()| Supervisor::new(runtime.clone()));
-            let _receiver = received.failures();
+            let receiver = received.failures();
             drop(forgotten.failures());
             let mut outcomes = Vec::new();
             for (workers, name) in [
@@ -80,6 +80,7 @@ fn a_failure_that_a_callback_or_a_receiver_takes_is_not_printed() {
                 workers.attach(failing(name)).unwrap();
                 outcomes.push(until_all_failed(&runtime, workers).await);
             }
+            assert_eq!(receiver.recv().await.name, "received");
             outcomes.remove(0)
         },
         |launch| {
@@ -207,5 +208,100 @@ fn a_subscriber_that_blocks_changes_nothing() {
             eventful(runtime).await
         },
         |launch| launch.start().end().assert(101, &["all went on"]),
+    );
+}
+
+#[test]
+fn what_was_left_to_a_reader_who_went_away_is_printed() {
+    scenario(
+        async |runtime| {
+            let unflushed = |name: &str| {
+                let error = format!("{name} was not flushed");
+                Child::once(name, |cx| async move {
+                    cx.cancelled().await;
+                    Err(error.into())
+                })
+            };
+            let started = |child| {
+                let workers = Supervisor::new(runtime.clone());
+                workers.attach(child).unwrap();
+                workers.start().unwrap();
+                workers
+            };
+            let workers = started(unflushed("report"));
+            let stop = workers.stop(PATIENCE);
+            workers.monitor().stopped().await;
+            drop(stop);
+
+            let hung = Child::new("hung", |_| std::future::pending()).stop_timeout(SHORT);
+            let monitor = started(hung).monitor();
+            monitor.stopped().await;
+
+            let pool = Generational::supervisor(runtime.clone(), move |runtime| {
+                let workers = Supervisor::new(runtime);
+                workers.attach(unflushed("pool"))?;
+                Ok(workers)
+            });
+            pool.start(PATIENCE).await.unwrap();
+            pool.stop(PATIENCE).await.unwrap();
+
+            let workers = Supervisor::new(runtime.clone());
+            let receiver = workers.failures();
+            workers.attach(failing("unread")).unwrap();
+            until_all_failed(&runtime, workers).await;
+            drop(receiver);
+            until_all_failed(&runtime, Supervisor::new(runtime.clone())).await
+        },
+        |launch| {
+            let printed = [
+                "report was not flushed",
+                r#""hung": aborted"#,
+                "pool was not flushed",
+                r#"unread": failed for good"#,
+            ];
+            launch.start().end().assert(0, &printed);
+        },
+    );
+}
+
+#[test]
+fn the_error_of_a_thread_that_was_abandoned_is_printed() {
+    scenario(
+        async |runtime| {
+            let (release, released) = std::sync::mpsc::channel::<()>();
+            let late = controls_host::blocking_once(move |_| {
+                _ = released.recv();
+                Err("disk full".into())
+            });
+            let workers = Supervisor::new(runtime.clone());
+            workers.attach(Child::once("late", late)).unwrap();
+            workers.start().unwrap();
+            workers.detach("late", SHORT).await.unwrap_err();
+            drop(release);
+            until_all_failed(&runtime, workers).await
+        },
+        |launch| launch.start().end().assert(0, &["disk full"]),
+    );
+}
+
+#[test]
+fn a_subscriber_that_blocks_does_not_delay_each_tree_that_stops() {
+    scenario(
+        async |runtime| {
+            let blocked = || -> io::Sink { block_for_ever() };
+            tracing_subscriber::fmt().with_writer(blocked).init();
+            let own = runtime.clone();
+            let service = Service::once("many", |cx| async move {
+                for _ in 0..1000 {
+                    let app = Controller::new(own.clone());
+                    app.stop();
+                    app.wait().await;
+                }
+                cx.request_shutdown();
+                Ok(())
+            });
+            run(controller(&runtime, PATIENCE, [service])).await
+        },
+        |launch| launch.start().end().assert(0, &[]),
     );
 }

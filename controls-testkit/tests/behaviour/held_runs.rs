@@ -261,3 +261,54 @@ fn the_error_of_a_detached_subtask_is_logged() {
         );
     });
 }
+
+/// Runs a fresh supervisor `depth` levels deep. The first child at the bottom leaves a thread behind.
+fn nested_stuck(w: &World, name: &str, depth: usize) -> Child {
+    let run = w.with(move |w, cx| {
+        let leaf = w.with(|w, cx| async move {
+            w.note("leaf");
+            if w.count("leaf") == 1 {
+                let guard = cx.hold();
+                w.runtime.spawn(cx.sleep(ms(20_000)).map(|()| drop(guard)));
+            }
+            cx.cancelled().await;
+            Ok(())
+        });
+        let around = |child| {
+            let owner = w.supervisor();
+            owner.attach(child).unwrap();
+            owner
+        };
+        let top = (1..depth).fold(around(Child::new("leaf", leaf)), |inner, _| {
+            around(Child::of("inner", inner))
+        });
+        async move { top.run(cx).await }
+    });
+    Child::new(name, run).stop_timeout(ms(100))
+}
+
+#[test]
+fn what_a_nested_owner_has_abandoned_holds_up_a_restart_and_a_replacement() {
+    for (depth, is_replaced) in [(1, false), (1, true), (3, false), (3, true)] {
+        simulate(async |w| {
+            let sup = w.supervise([nested_stuck(w, "a", depth)]).await;
+            if is_replaced {
+                let replaced = sup.replace(nested_stuck(w, "a", depth), ms(100)).await;
+                assert!(matches!(
+                    replaced,
+                    Err(Error::DetachTimeout {
+                        name_free: false,
+                        ..
+                    })
+                ));
+            } else {
+                sup.restart("a").unwrap();
+            }
+            w.pass(1000).await;
+            assert_eq!(status(&sup, "a").state, ChildState::Abandoned);
+            w.pass(20_000).await;
+            assert_eq!(w.times("leaf"), [0, 20_000]);
+            assert!(sup.stop(AMPLE).await.is_clean());
+        });
+    }
+}

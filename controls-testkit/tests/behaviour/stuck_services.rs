@@ -96,3 +96,27 @@ fn a_nested_controller_keeps_its_parents_deadline() {
             )));
     });
 }
+
+#[test]
+fn a_nested_cleanup_runs_after_services_that_hang_at_both_levels() {
+    simulate(async |w| {
+        let hung = |level: &str| {
+            Vec::from_iter((0..3).map(|n| w.service(&format!("{level}{n}"), &[Hang])))
+        };
+        let inner = w.controller([quick_cleanup(w, "db")].into_iter().chain(hung("inner")));
+        let first = [w.service("first", &[Serve]), Service::of("nested", inner)];
+        let app = w.control(first.into_iter().chain(hung("outer"))).await;
+        let mut events = app.events();
+        w.shut_down(&app).await;
+        let db = std::iter::from_fn(|| events.try_recv())
+            .filter(|event| event.name == "db")
+            .last();
+        assert!(matches!(
+            db.unwrap().kind,
+            EventKind::Stopped {
+                kind: StopKind::Clean,
+                ..
+            }
+        ));
+    });
+}

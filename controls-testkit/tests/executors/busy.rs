@@ -5,10 +5,50 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 
 use controls_core::fsm::*;
+use futures::StreamExt;
 
 use crate::support::*;
 
 const MILLISECOND: Duration = Duration::from_millis(1);
+
+fn keep_busy(sup: &Supervisor) {
+    for n in 0..40 {
+        let computing = Child::new(n.to_string(), |cx| async move {
+            while !cx.is_cancelled() {
+                thread::sleep(5 * MILLISECOND);
+                cx.runtime().yield_now().await;
+            }
+            Ok(())
+        });
+        sup.attach(computing).unwrap();
+    }
+}
+
+#[test]
+fn a_failed_runs_subtask_that_waits_for_its_turn_is_not_abandoned() {
+    on_each_executor(1, async |runtime| {
+        let sup = started(&runtime);
+        let events = sup.events();
+        keep_busy(&sup);
+        let failing = |cx: Context| async move {
+            cx.spawn(std::future::pending::<()>());
+            cx.sleep(BRIEF).await;
+            Err("refused".into())
+        };
+        sup.attach(Child::new("a", failing).stop_timeout(Duration::ZERO))
+            .unwrap();
+        let mut kinds = events
+            .filter(|event| std::future::ready(event.name == "a"))
+            .map(|event| event.kind);
+        while let Some(kind) = kinds.next().await {
+            assert!(!matches!(kind, EventKind::Abandoned));
+            if matches!(kind, EventKind::Stopped { .. }) {
+                break;
+            }
+        }
+        sup.stop(AMPLE).await;
+    });
+}
 
 #[test]
 fn an_aborted_child_that_waits_for_its_turn_is_not_abandoned() {
@@ -23,16 +63,7 @@ fn an_aborted_child_that_waits_for_its_turn_is_not_abandoned() {
         };
         sup.attach(Child::once("parent", with_subtask)).unwrap();
         runs.await.unwrap();
-        for n in 0..40 {
-            let computing = Child::new(n.to_string(), |cx| async move {
-                while !cx.is_cancelled() {
-                    thread::sleep(5 * MILLISECOND);
-                    cx.runtime().yield_now().await;
-                }
-                Ok(())
-            });
-            sup.attach(computing).unwrap();
-        }
+        keep_busy(&sup);
         for (name, budget) in [("idle", BRIEF), ("parent", Duration::ZERO)] {
             let aborted = Error::DetachTimeout {
                 name: name.into(),
@@ -130,6 +161,18 @@ fn crashes(runtime: &Runtime, work: Work) -> Box<dyn Send> {
     Box::new(sup)
 }
 
+fn service_crashes(runtime: &Runtime, work: Work) -> Box<dyn Send> {
+    let crash = Service::new("a", move |_| {
+        work.step();
+        async { Err("refused".into()) }
+    });
+    let app = Controller::new(runtime.clone());
+    let at_once = RestartPolicy::on_failure().backoff(Duration::ZERO, Duration::ZERO);
+    app.register(crash.restart(at_once)).unwrap();
+    app.start().unwrap();
+    Box::new(app)
+}
+
 fn writes(runtime: &Runtime, work: Work) -> Box<dyn Send> {
     let write = move |()| {
         work.step();
@@ -142,7 +185,7 @@ fn writes(runtime: &Runtime, work: Work) -> Box<dyn Send> {
 
 #[test]
 fn no_loop_keeps_a_timer_waiting() {
-    for load in [commands as Load, crashes, writes] {
+    for load in [commands as Load, crashes, service_crashes, writes] {
         on_foreign_thread(move || {
             // smol's timers run on another thread, so there the count depends on the machine's load.
             let (pool, work) = (Pool::tokio(1), Work::default());

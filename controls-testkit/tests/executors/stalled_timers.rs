@@ -70,3 +70,30 @@ fn once<T>(run: impl FnOnce(Context) -> T) -> impl FnMut(Context) -> T {
     let mut run = Some(run);
     move |cx| run.take().unwrap()(cx)
 }
+
+#[test]
+fn a_backoff_ends_and_a_threshold_is_reached_while_a_sibling_blocks() {
+    for is_probed in [false, true] {
+        on_foreign_thread(move || {
+            let pool = Pool::tokio(8);
+            let (sup, (_release, block)) = (started(&pool.runtime), block_after_a_timer());
+            sup.attach(Child::once("stuck", block)).unwrap();
+            let (ran, runs) = mpsc::channel();
+            let run = move |cx: Context| {
+                _ = ran.send(());
+                async move {
+                    if is_probed {
+                        cx.cancelled().await;
+                    }
+                    Err("refused".into())
+                }
+            };
+            let policy = RestartPolicy::on_failure()
+                .backoff(5 * BRIEF, 5 * BRIEF)
+                .health_threshold(1, 5 * BRIEF);
+            let child = Child::new("a", run).status(|| Err("unwell".into()));
+            sup.attach(child.restart(policy)).unwrap();
+            assert_eq!(runs.iter().take(3).count(), 3);
+        });
+    }
+}

@@ -5,7 +5,9 @@ use std::task::{self, Poll};
 
 use event_listener::EventListener;
 use futures_core::Stream;
+use tracing::Level;
 
+use crate::driver::log::Problem;
 use crate::driver::node::Node;
 use crate::machines::FailureQueue;
 use crate::machines::reports::Failure;
@@ -84,7 +86,28 @@ impl Clone for Failures {
 
 impl Drop for Failures {
     fn drop(&mut self) {
-        self.node.lock().receivers -= 1;
+        let mut locked = self.node.lock();
+        locked.receivers -= 1;
+        if locked.receivers > 0 {
+            return;
+        }
+        // These were not printed, since a receiver was going to read them.
+        let count = std::mem::take(&mut locked.unread_failures);
+        let unread: Vec<_> = (locked.reports.iter())
+            .flat_map(|queue| queue.latest(count))
+            .cloned()
+            .collect();
+        drop(locked);
+        for Failure { name, error, .. } in unread {
+            let problem = Problem::new(
+                Level::ERROR,
+                "failed for good, and was never read from failures()",
+            );
+            problem
+                .unit(self.node.path().join(&name))
+                .error(error)
+                .log(&self.node.runtime);
+        }
     }
 }
 

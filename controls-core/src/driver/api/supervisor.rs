@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use super::owner::owner_api;
 
 use super::{Child, Component, Detach, Failures, HealthCheck};
-use crate::driver::node::{Callback, Handle, Machine};
+use crate::driver::node::{Callback, Handle, Machine, ReportReader};
 use crate::driver::runtime::Runtime;
 use crate::driver::unit::Context;
 use crate::machines::health::judge_tree;
@@ -161,23 +161,13 @@ impl Supervisor {
     /// This takes effect when it is called. Dropping the future undoes nothing. A later call joins
     /// the first, brings its deadline forward if its own is earlier, and gets the same report.
     pub fn stop(&self, budget: Duration) -> impl Future<Output = StopReport> + Send + use<> {
+        let reader = ReportReader::new(&self.node);
         self.node.update(|locked, now| {
             let machine = locked.machine.supervisor();
             machine.stop(StopReason::Shutdown, Budget::until(now + budget), now);
             machine.tick(now);
         });
-        let node = Arc::clone(&**self.node);
-        async move {
-            node.wait_for(|locked| {
-                locked
-                    .machine
-                    .supervisor()
-                    .report()
-                    .filter(|_| locked.done)
-                    .cloned()
-            })
-            .await
-        }
+        reader.read()
     }
 
     /// The status of the child with this name.

@@ -73,6 +73,11 @@ fn mark_if_owner(component: &dyn Any) {
     }
 }
 
+fn has_cleanups(component: &dyn Any) -> bool {
+    (component.downcast_ref())
+        .is_some_and(|owner: &Controller| owner.node.lock().machine.controller().has_cleanups())
+}
+
 /// A required part of a process, for a [`Controller`](crate::Controller) to run.
 ///
 /// It runs until it is cancelled: returning `Ok` unasked is a failure. Its panic is the process's.
@@ -179,7 +184,10 @@ macro_rules! unit_builder {
             /// Runs a [`Component`], with its stop hook and its probes.
             pub fn of(name: impl Into<Name>, component: impl Component) -> Self {
                 mark_if_owner(&component);
-                Self::of_shared(name.into(), Arc::new(component))
+                let has_cleanups = has_cleanups(&component);
+                let mut unit = Self::of_shared(name.into(), Arc::new(component));
+                unit.spec.rules.has_cleanups_beneath = has_cleanups;
+                unit
             }
 
             fn of_shared(name: Name, component: Arc<dyn Component>) -> Self {

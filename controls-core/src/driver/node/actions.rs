@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::audience::{self, EventQueue, Listeners};
+use super::remains::Remains;
 use super::{Callback, Node, Payload, delivery, drain, keeper, nesting};
 use crate::driver::log::Entry;
 use crate::driver::runtime::Task;
@@ -72,7 +73,7 @@ pub(super) enum Action {
     Drain(Vec<Arc<Node>>),
     Progress(Arc<Cell>),
     UpdateTroubleBeneath(Arc<Cell>),
-    Unlink(Arc<Link>, Option<BoxError>),
+    Unlink(Arc<Link>, Option<BoxError>, Option<Arc<Remains>>),
 }
 
 impl Node {
@@ -118,9 +119,12 @@ impl Node {
             Action::Drain(nested) => drain::drain(self, nested),
             Action::UpdateTroubleBeneath(cell) => cell.update_trouble_beneath(),
             Action::Progress(cell) => nesting::pass_progress_up(cell),
-            Action::Unlink(link, error) => error
-                .into_iter()
-                .for_each(|error| link.cell().cleanup_failed(error)),
+            Action::Unlink(link, error, remains) => {
+                error
+                    .into_iter()
+                    .for_each(|error| link.cell().cleanup_failed(error));
+                remains.into_iter().for_each(|remains| remains.hold(&link));
+            }
         }
     }
 }

@@ -142,7 +142,9 @@ impl Node {
             (locked.reports.as_mut()).map(|reports| reports.push(failure.clone()).is_ok());
         actions.changed |= is_queued == Some(true);
 
-        let is_heard = locked.delivery.is_some() || is_queued == Some(true) && locked.receivers > 0;
+        let is_received = is_queued == Some(true) && locked.receivers > 0;
+        let is_heard = locked.delivery.is_some() || is_received;
+        locked.unread_failures += usize::from(is_received && locked.delivery.is_none());
         let Failure {
             id, name, error, ..
         } = failure;
@@ -185,12 +187,14 @@ impl Node {
 
     #[inline]
     fn publish_end(&self, locked: &mut Locked, actions: &mut Actions) {
+        locked.release_remains(actions);
         if let Some(probes) = locked.probes.take() {
             locked.dismiss(probes, actions);
         }
         if locked.machine.has_ended() && !std::mem::replace(&mut locked.has_ended, true) {
             // The last events must be logged and observed before a waiter can end the process.
             self.log_outcome(locked, actions);
+            self.log_unread_report(locked, actions);
             if locked.parent.is_none() {
                 actions.push_last(Action::FlushLog);
             }
@@ -208,12 +212,7 @@ impl Node {
             .as_mut()
             .and_then(delivery::Delivery::take_idle_callback);
         actions.push_some(callback.map(Leftover::other).map(Action::Discard));
-        actions.push_some(
-            locked
-                .parent
-                .take()
-                .map(|parent| parent.unlink(&locked.machine)),
-        );
+        actions.push_some(locked.parent.take().map(|parent| parent.unlink(locked)));
         actions.changed = true;
     }
 }

@@ -135,7 +135,10 @@ impl Drop for Keeping {
     /// With nobody left to wait for them, all deadlines have expired, and so every stop ends.
     fn drop(&mut self) {
         while !self.has_left {
-            self.node.lock().machine.roster_mut().forget_alarms();
+            let mut locked = self.node.lock();
+            locked.has_lost_executor = true;
+            locked.machine.roster_mut().forget_alarms();
+            drop(locked);
             if let Some(due) = self.check_in(None) {
                 self.tick(due);
             }

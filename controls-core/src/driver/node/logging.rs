@@ -23,8 +23,21 @@ impl Node {
             // This is logged with its delivery, which shows whether anybody hears it.
             EventKind::Failed { .. } => return,
             EventKind::ReportDropped => true,
-            EventKind::Aborted => locked.machine.state() >= State::Stopping,
-            EventKind::StopError { .. } | EventKind::Abandoned => self.stop_has_reader(locked),
+            // A program may end without stopping its children. Nothing is stuck then.
+            EventKind::Aborted | EventKind::Abandoned
+                if locked.has_lost_executor && locked.machine.kind() == OwnerKind::Supervisor =>
+            {
+                true
+            }
+            // The report has been made without it.
+            EventKind::StopError { .. }
+                if locked.machine.roster().state(event.id) == Some(ChildState::Abandoned) =>
+            {
+                false
+            }
+            EventKind::StopError { .. } | EventKind::Aborted | EventKind::Abandoned => {
+                self.stop_has_reader(locked)
+            }
             _ => false,
         };
         let mut is_notable = locked.machine.kind() == OwnerKind::Controller && !locked.is_in_fleet;
@@ -47,10 +60,13 @@ impl Node {
         ));
     }
 
-    /// Whether a stop is under way whose report somebody can still read.
-    fn stop_has_reader(&self, locked: &Locked) -> bool {
-        locked.machine.state() >= State::Stopping
-            && (locked.parent.is_some() || self.handle.strong_count() > 0)
+    fn stop_has_reader(&self, locked: &mut Locked) -> bool {
+        match locked.machine {
+            _ if locked.machine.state() < State::Stopping => false,
+            _ if locked.parent.is_some() => true,
+            Machine::Supervisor(_) => locked.readers.leave_problem(),
+            Machine::Controller(_) => self.handle.strong_count() > 0,
+        }
     }
 
     /// Logs what a controller has reached since `before`, a value of [`Machine::milestones`].

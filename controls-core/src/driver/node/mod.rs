@@ -14,6 +14,8 @@ mod logging;
 mod machine;
 mod nesting;
 mod reconciles;
+mod remains;
+mod stop_report;
 mod survey;
 
 use std::future::poll_fn;
@@ -36,7 +38,10 @@ pub(super) use machine::{Machine, Payload};
 use nesting::{Nested, Parent};
 use reconciles::Reconciles;
 
+use remains::Abandoned;
 use slab::Slab;
+use stop_report::Readers;
+pub(super) use stop_report::ReportReader;
 
 use super::log;
 use super::runtime::Runtime;
@@ -71,6 +76,8 @@ pub(super) struct Locked {
     pub(super) reports: Option<FailureQueue>,
     /// How many receivers of that queue exist.
     pub(super) receivers: usize,
+    /// How many failures were queued while there was a receiver, since there last was none.
+    pub(super) unread_failures: usize,
     /// The machine has stopped and every unit has been dropped or abandoned.
     pub(super) done: bool,
     has_ended: bool,
@@ -86,6 +93,11 @@ pub(super) struct Locked {
     /// The tasks, here or beneath, that are calling `on_failure`.
     couriers: usize,
     parent: Option<Parent>,
+    abandoned: Abandoned,
+    /// The futures that wait for a supervisor's stop report.
+    readers: Readers,
+    /// The executor has dropped a task of this owner's, as it does when `main` returns.
+    pub(super) has_lost_executor: bool,
     /// It runs beneath a supervisor, which may have very many like it.
     is_in_fleet: bool,
     /// It has been made into a child or a service, which an owner may or may not accept.
@@ -122,6 +134,10 @@ impl Node {
             delivery: on_failure.map(Delivery::new),
             couriers: 0,
             parent: None,
+            abandoned: Abandoned::default(),
+            readers: Readers::default(),
+            has_lost_executor: false,
+            unread_failures: 0,
             is_in_fleet: false,
             is_component: false,
             next_recovery_line: Instant::ORIGIN,

@@ -31,11 +31,12 @@ pub(super) struct Nested {
 }
 
 impl Parent {
-    pub(super) fn unlink(self, machine: &Machine) -> Action {
-        Action::Unlink(
-            self.link,
-            self.unheard.then(|| machine.result().err()).flatten(),
-        )
+    pub(super) fn unlink(self, locked: &mut Locked) -> Action {
+        let error = self
+            .unheard
+            .then(|| locked.machine.result().err())
+            .flatten();
+        Action::Unlink(self.link, error, locked.remains())
     }
 }
 

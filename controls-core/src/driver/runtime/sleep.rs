@@ -15,8 +15,7 @@ pub struct Sleep {
     at: Instant,
     alarm: Alarm,
     has_yielded: bool,
-    needs_guard: bool,
-    guard: Option<Box<dyn Send>>,
+    is_guarded: bool,
 }
 
 impl Sleep {
@@ -26,14 +25,13 @@ impl Sleep {
             at,
             alarm: Alarm::default(),
             has_yielded: false,
-            needs_guard: false,
-            guard: None,
+            is_guarded: false,
         }
     }
 
     pub(super) fn guarded(self) -> Self {
         Self {
-            needs_guard: self.at != Instant::NEVER,
+            is_guarded: true,
             ..self
         }
     }
@@ -45,13 +43,11 @@ impl Future for Sleep {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         let this = self.get_mut();
         let has_yielded = std::mem::replace(&mut this.has_yielded, true);
-        if std::mem::take(&mut this.needs_guard) {
-            this.guard = this.clock.guard_timers(this.at);
-        }
-        if this.at != Instant::ORIGIN {
+        if this.is_guarded {
+            ready!(this.alarm.poll_guarded(&*this.clock, this.at, cx));
+        } else if this.at != Instant::ORIGIN {
             ready!(this.alarm.poll_until(&*this.clock, this.at, cx));
         }
-        this.guard = None;
         if has_yielded {
             return Poll::Ready(());
         }
@@ -79,9 +75,33 @@ pub(crate) fn yield_now<T>(cx: &task::Context<'_>) -> Poll<T> {
 
 /// A timer that is made when first needed and reused after that.
 #[derive(Default)]
-pub(crate) struct Alarm(Option<(Instant, Pin<Box<dyn Timer>>)>);
+pub(crate) struct Alarm {
+    timer: Option<(Instant, Pin<Box<dyn Timer>>)>,
+    guard: Option<Box<dyn Send>>,
+}
 
 impl Alarm {
+    /// Like `poll_until`, and on time even if a task that blocks has stalled the executor's timers.
+    pub(crate) fn poll_guarded(
+        &mut self,
+        clock: &dyn Clock,
+        at: Instant,
+        cx: &mut task::Context<'_>,
+    ) -> Poll<()> {
+        let was_set = self.is_set_for(at);
+        let polled = self.poll_until(clock, at, cx);
+        if polled.is_ready() {
+            self.guard = None;
+        } else if !was_set && self.is_set_for(at) {
+            self.guard = clock.guard_timers(at);
+        }
+        polled
+    }
+
+    fn is_set_for(&self, at: Instant) -> bool {
+        self.timer.as_ref().is_some_and(|timer| timer.0 == at)
+    }
+
     pub(crate) fn poll_until(
         &mut self,
         clock: &dyn Clock,
@@ -96,7 +116,7 @@ impl Alarm {
         if clock.now() >= at {
             return Poll::Ready(());
         }
-        let (set_for, timer) = self.0.get_or_insert_with(|| (at, clock.timer(at)));
+        let (set_for, timer) = self.timer.get_or_insert_with(|| (at, clock.timer(at)));
         if std::mem::replace(set_for, at) != at {
             timer.as_mut().reset(at);
         }
@@ -111,6 +131,6 @@ impl Alarm {
     }
 
     pub(crate) fn clear(&mut self) {
-        self.0 = None;
+        *self = Self::default();
     }
 }

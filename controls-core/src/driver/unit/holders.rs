@@ -16,6 +16,8 @@ pub(super) enum Holder {
     BackgroundSubtask(&'static Location<'static>),
     Guard(&'static Location<'static>),
     NestedOwner,
+    /// What a nested owner that has stopped has had to abandon.
+    AbandonedBeneath,
 }
 
 #[derive(Default)]
@@ -75,10 +77,18 @@ pub(super) struct HolderList(Vec<(Holder, usize)>);
 impl HolderList {
     /// Whether any of them is work that an abort would lose.
     pub(super) fn has_work(&self) -> bool {
-        !self
-            .0
+        !self.0.iter().all(|(holder, _)| {
+            matches!(
+                holder,
+                Holder::BackgroundSubtask(_) | Holder::AbandonedBeneath
+            )
+        })
+    }
+
+    pub(super) fn has_abandoned(&self) -> bool {
+        self.0
             .iter()
-            .all(|(holder, _)| matches!(holder, Holder::BackgroundSubtask(_)))
+            .any(|(holder, _)| *holder == Holder::AbandonedBeneath)
     }
 
     /// The subtasks and threads, in words.
@@ -104,6 +114,7 @@ impl fmt::Display for Holder {
                 write!(f, "the subtask spawned at {place}")
             }
             Self::Guard(place) => write!(f, "the thread or guard from {place}"),
+            Self::AbandonedBeneath => f.write_str("an abandoned unit beneath it"),
             Self::NestedOwner => f.write_str("a nested owner"),
         }
     }

@@ -60,6 +60,8 @@ pub(super) enum Stage {
     Open,
     /// The machine has the next word.
     Deciding,
+    /// Like `Deciding`, after a wait for the owner's word that may have been no wait at all.
+    Waited,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -200,6 +202,7 @@ impl Life {
     /// A task that has not exited is being dropped by its executor, and says so.
     pub(super) fn dropped(&mut self, mut body: Pin<&mut dyn Body>) {
         if let Some(mut turn) = self.turn(body.as_mut()) {
+            turn.cell.node.lock().has_lost_executor = true;
             turn.abort();
             turn.progress.aborted = true;
             turn.cell.close();
@@ -239,12 +242,17 @@ impl Turn<'_> {
             // Yielding before the question means that no run starts after a stop in between.
             if decisions == DECISIONS_IN_A_TURN && spent < SHORT_POLL {
                 return yield_now(cx);
-            } else if decisions == DECISIONS_IN_A_TURN || spent >= TIME_SLICE {
+            } else if decisions == DECISIONS_IN_A_TURN
+                || spent >= TIME_SLICE
+                || self.progress.stage == Stage::Waited
+            {
+                self.progress.stage = Stage::Deciding;
                 self.cell.node.runtime.clock().yield_now(cx.waker());
                 return Poll::Pending;
             }
             decisions += 1;
 
+            let has_run = self.end.is_some();
             let (next, now) = self.ask(order.cancel.is_some(), is_held);
             spent = now - *first_decision.get_or_insert(now);
             if let Some(extras) = self
@@ -259,9 +267,14 @@ impl Turn<'_> {
                 Next::Run => (self.progress.stage, self.progress.run) = (Stage::Open, Run::Due),
                 Next::Sleep(until) => {
                     let alarm = &mut self.progress.extras.get_or_insert_default().alarm;
-                    ready!(alarm.poll_until(self.cell.node.runtime.clock(), until, cx));
+                    ready!(alarm.poll_guarded(self.cell.node.runtime.clock(), until, cx));
                 }
-                Next::Wait => return Poll::Pending,
+                Next::Wait => {
+                    if has_run {
+                        self.progress.stage = Stage::Waited;
+                    }
+                    return Poll::Pending;
+                }
                 Next::Release if !self.progress.hook_owed && !is_held => return Poll::Ready(()),
                 Next::Release => {
                     self.drop_closure();

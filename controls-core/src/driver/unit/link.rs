@@ -3,7 +3,9 @@ use std::sync::{Arc, OnceLock};
 use super::Cell;
 use super::cell::Scope;
 use super::holders::Holder;
+use super::wakes::Watchers;
 use crate::driver::node::Node;
+use crate::values::BoxError;
 
 /// Keeps a run from counting as ended until it is dropped, since dropping a future cannot wait for
 /// what that future started.
@@ -19,6 +21,14 @@ pub(in crate::driver) struct Link {
 #[must_use = "the run is held only until this is dropped"]
 pub struct RunGuard(pub(super) Link);
 
+impl RunGuard {
+    /// Lets the run go, with an error that came too late to be its result. It counts as an error
+    /// of the unit's stop.
+    pub fn fail(self, error: impl Into<BoxError>) {
+        self.0.cell.cleanup_failed(error);
+    }
+}
+
 impl std::fmt::Debug for RunGuard {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("RunGuard").field(&self.0.cell.name).finish()
@@ -26,22 +36,34 @@ impl std::fmt::Debug for RunGuard {
 }
 
 impl Link {
-    /// `None` if the scope has closed.
     pub(super) fn new(cell: &Arc<Cell>, scope: Scope, holder: Holder) -> Option<Self> {
         let mut watchers = cell.watchers.lock();
-        cell.is_open(scope).then(|| {
-            watchers
-                .others
-                .get_or_insert_default()
-                .holders
-                .add(holder, scope);
-            Self {
-                cell: cell.clone(),
-                listed: OnceLock::new(),
-                holder,
-                scope,
-            }
-        })
+        (cell.is_open(scope)).then(|| Self::add(&mut watchers, cell, scope, holder))
+    }
+
+    /// A further link to the same run, for what the nested owner behind this one has abandoned.
+    pub(in crate::driver) fn for_abandoned(&self) -> Self {
+        let mut watchers = self.cell.watchers.lock();
+        Self::add(
+            &mut watchers,
+            &self.cell,
+            self.scope,
+            Holder::AbandonedBeneath,
+        )
+    }
+
+    fn add(watchers: &mut Watchers, cell: &Arc<Cell>, scope: Scope, holder: Holder) -> Self {
+        watchers
+            .others
+            .get_or_insert_default()
+            .holders
+            .add(holder, scope);
+        Self {
+            cell: cell.clone(),
+            listed: OnceLock::new(),
+            holder,
+            scope,
+        }
     }
 
     pub(super) fn scope(&self) -> Scope {

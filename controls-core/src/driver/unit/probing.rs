@@ -40,7 +40,7 @@ impl Probing {
         let due = *self
             .due
             .get_or_insert_with(|| runtime.now() + self.interval);
-        if self.alarm.poll_until(runtime.clock(), due, cx) == Poll::Pending {
+        if self.alarm.poll_guarded(runtime.clock(), due, cx) == Poll::Pending {
             return;
         }
         let heartbeat = cell.node.check_heartbeat(cell.id);

@@ -35,10 +35,13 @@ impl Turn<'_> {
             return false;
         };
         self.progress.aborted |= self.cell.order().abort && holders.has_work();
-        let holders = holders.describe();
-        self.cell
-            .node
-            .report(|roster, now| roster.held_by(self.cell.id, holders, now));
+        let (names, has_abandoned) = (holders.describe(), holders.has_abandoned());
+        self.cell.node.report(|roster, now| {
+            roster.held_by(self.cell.id, names, now);
+            if has_abandoned {
+                roster.abandon_holders(self.cell.id, now);
+            }
+        });
         true
     }
 

@@ -46,6 +46,12 @@ pub(super) struct Turn {
 }
 
 impl<P: Default> ControllerMachine<P> {
+    /// Whether it, or a controller that is registered with it, has a cleanup.
+    pub fn has_cleanups(&self) -> bool {
+        let mut units = self.services.iter().filter_map(|&id| self.roster.unit(id));
+        units.any(|unit| unit.rules.is_cleanup || unit.rules.has_cleanups_beneath)
+    }
+
     /// Notes the claims below the service that was registered last.
     pub(super) fn add_claims(&mut self) {
         let chains = self
@@ -53,14 +59,16 @@ impl<P: Default> ControllerMachine<P> {
             .into_iter()
             .map(|below| {
                 let mut chain = self.claims_below[below];
-                let is_cleanup = self
+                let rules = self
                     .roster
                     .unit(self.services[below])
-                    .is_some_and(|unit| unit.rules.is_cleanup);
-                match (is_cleanup, chain.weight()) {
-                    (true, _) => chain.cleanups += 1,
-                    (false, 0) => chain.last += 1,
-                    (false, _) => chain.ordinary += 1,
+                    .map(|unit| &unit.rules);
+                match (rules, chain.weight()) {
+                    (Some(rules), _) if rules.is_cleanup => chain.cleanups += 1,
+                    // A nested controller reserves a fifth of what it gets.
+                    (Some(rules), _) if rules.has_cleanups_beneath => chain.cleanups += 5,
+                    (_, 0) => chain.last += 1,
+                    _ => chain.ordinary += 1,
                 }
                 chain
             });

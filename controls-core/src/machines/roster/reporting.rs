@@ -54,6 +54,11 @@ impl<P: Default> Roster<P> {
         self.change(id, now, |unit, step| unit.held_by(holders, step));
     }
 
+    /// Some of what holds the run has been abandoned by a nested owner, so waiting is pointless.
+    pub fn abandon_holders(&mut self, id: UnitId, now: Instant) {
+        self.change(id, now, Unit::abandon_holders);
+    }
+
     /// Nothing is left of the run.
     pub fn released(&mut self, id: UnitId, now: Instant) {
         self.change(id, now, |unit, _| unit.released());

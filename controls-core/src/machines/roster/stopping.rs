@@ -169,23 +169,20 @@ impl<P: Default> Roster<P> {
             .deadlines
             .first()
             .map_or(Instant::NEVER, |&(deadline, _)| deadline);
-        let alarm = self.alarms.first().map_or(Instant::NEVER, |&(at, _)| at);
-        of_all
-            .min(of_one)
-            .min(alarm)
-            .min(self.aborts.next_deadline())
+        of_all.min(of_one).min(self.next_abandonment())
     }
 
     /// Whether any unit is being stopped with a deadline.
     pub fn is_stopping(&self) -> bool {
         self.outbox.draining
             || !self.deadlines.is_empty()
-            || self.next_abandonment() != Instant::NEVER
+            || self.aborts.next_deadline() != Instant::NEVER
     }
 
-    /// When aborted units will be abandoned, unless they show a sign of life first.
+    /// When a unit, or what holds its run, may next be given up on unless it shows a sign of life.
     pub fn next_abandonment(&self) -> Instant {
-        self.aborts.next_deadline()
+        let alarm = self.alarms.first().map_or(Instant::NEVER, |&(at, _)| at);
+        alarm.min(self.aborts.next_deadline())
     }
 
     /// For a driver whose timers have stopped for good. It may then run the clock forward to end

@@ -134,10 +134,15 @@ impl Unit {
 
     /// Nothing of the unit is left but what holds its run.
     pub(in crate::machines) fn held_by<P>(&mut self, by: Option<Name>, step: &mut Step<'_, P>) {
-        let held = self.history().held.get_or_insert_default();
-        held.by = by;
-        // A stop need not wait again for what has outlasted a whole budget already.
-        if held.is_abandoned && self.phase == Phase::Stopping && self.order().for_good {
+        self.history().held.get_or_insert_default().by = by;
+        self.skip_pointless_wait(step);
+    }
+
+    /// A stop need not wait again for what has outlasted a whole budget already.
+    fn skip_pointless_wait<P>(&mut self, step: &mut Step<'_, P>) {
+        let is_abandoned = self.held().is_some_and(|held| held.is_abandoned);
+        let is_stopping = matches!(self.phase, Phase::Stopping | Phase::Aborted);
+        if is_abandoned && is_stopping && self.order().for_good {
             self.abandon(step);
         }
     }
@@ -149,11 +154,11 @@ impl Unit {
         }
     }
 
-    pub(super) fn abandon_holders<P>(&mut self, step: &mut Step<'_, P>) {
-        self.history()
-            .held
-            .iter_mut()
-            .for_each(|held| held.is_abandoned = true);
-        self.report(step, EventKind::Abandoned);
+    pub(in crate::machines) fn abandon_holders<P>(&mut self, step: &mut Step<'_, P>) {
+        let held = self.history().held.get_or_insert_default();
+        if !std::mem::replace(&mut held.is_abandoned, true) && self.phase != Phase::Abandoned {
+            self.report(step, EventKind::Abandoned);
+        }
+        self.skip_pointless_wait(step);
     }
 }
