@@ -58,7 +58,7 @@ pub mod machines;
 pub mod policy;
 #[cfg(feature = "serde")]
 mod settings;
-mod support;
+pub mod support;
 mod values;
 
 pub use async_trait::async_trait;

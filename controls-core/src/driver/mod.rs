@@ -12,16 +12,17 @@
 //! 6. A task that the executor drops reports that, even if it was never polled.
 
 mod api;
+pub(crate) mod catch;
 #[cfg(all(test, controls_shuttle))]
 mod interleavings;
 pub(crate) mod log;
 mod node;
-mod runtime;
-mod sync;
+pub(crate) mod runtime;
+pub(crate) mod sync;
 mod unit;
 
 pub use api::*;
-pub(crate) use runtime::Pace;
+
 pub use runtime::{Clock, Logger, Runtime, Sleep, Spawner, Task, Timer};
 pub use unit::{Cancelled, Context, Draining, RunGuard, Subtask};
 

@@ -1,5 +1,6 @@
 //! The driver's locks and flags. Its own tests can swap them for shuttle's, to try their orderings.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 
 use std::sync::PoisonError;
@@ -55,4 +56,17 @@ pub(super) fn poll_event<T>(
             }
         };
     }
+}
+
+/// Waits until `read` finds something, asking again each time that `event` is notified.
+///
+/// It is cancel safe.
+pub async fn wait_until<T>(event: &Event, mut read: impl FnMut() -> Option<T>) -> T {
+    let mut listener = None;
+    poll_fn(|cx| poll_event(event, &mut listener, cx, &mut read)).await
+}
+
+/// Takes a lock under which no user's code runs, so that poison can be ignored.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,5 +1,5 @@
-use crate::support::catch::catch;
-use crate::values::chain_text;
+use crate::support::catch;
+use crate::support::chain_text;
 use crate::{BoxError, Panic, SharedError};
 
 /// Why a call on a [`Generational`](crate::Generational) was refused or fell short.

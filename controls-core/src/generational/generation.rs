@@ -9,7 +9,7 @@ use futures_lite::future::or;
 use tracing::Level;
 
 use super::{GenerationalError, Recipe, lock};
-use crate::driver::log::Problem;
+use crate::support::Problem;
 use crate::{BoxError, Instant, Path, Runtime, SharedError};
 
 pub(super) struct Generation<R> {

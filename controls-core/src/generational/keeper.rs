@@ -10,7 +10,7 @@ use super::error::describe;
 use super::generation::{Generation, Phase};
 use super::{GenerationalError, Recipe};
 use crate::policy::RestartTracker;
-use crate::support::catch::{catch, catch_future};
+use crate::support::{catch, catch_future};
 use crate::{BoxError, SharedError, Task};
 
 struct Keeper<R> {

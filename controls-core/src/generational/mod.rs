@@ -21,7 +21,7 @@ pub use error::GenerationalError;
 use generation::Generation;
 pub use lease::Lease;
 
-use crate::support::lock::lock;
+use crate::support::lock;
 use crate::{BoxError, Instant, Path, RunResult, Runtime};
 
 /// Holds a resource that can be used once, such as a connection or a supervisor, for a service that
@@ -105,7 +105,7 @@ impl<R: Send + Sync + 'static> Generational<R> {
     /// If none is live, or if the probe fails or panics.
     pub fn health(&self) -> Result<(), GenerationalError> {
         let lease = self.lease()?;
-        crate::support::catch::catch(|| (self.0.recipe.probe)(&lease))?
+        crate::support::catch(|| (self.0.recipe.probe)(&lease))?
             .map_err(GenerationalError::Unhealthy)
     }
 

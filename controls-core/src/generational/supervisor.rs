@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Generational;
-use crate::machines::SupervisorSettings;
+use crate::SupervisorSettings;
 use crate::{BoxError, Component, Context, Error, RunResult, Runtime, State, Supervisor};
 
 impl Generational<Supervisor> {

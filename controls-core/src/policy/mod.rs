@@ -7,6 +7,7 @@ mod classify;
 mod period;
 mod restart;
 mod rules;
+mod sliding_window;
 mod start_window;
 mod tracker;
 
@@ -15,5 +16,6 @@ pub use classify::{Asked, Ending, Verdict, classify};
 pub use period::next_turn;
 pub use restart::RestartPolicy;
 pub use rules::{ReadyOn, Role, Rules};
+pub use sliding_window::SlidingWindow;
 pub use start_window::StartWindow;
 pub use tracker::RestartTracker;

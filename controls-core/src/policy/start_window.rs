@@ -1,6 +1,6 @@
-use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::SlidingWindow;
 use crate::values::{Error, Instant};
 
 /// A limit on how many runs begin in any period.
@@ -24,8 +24,7 @@ pub struct StartWindow {
     limit: usize,
     period: Duration,
     reserved: usize,
-    /// When each counted start leaves the window, oldest first.
-    expiries: VecDeque<Instant>,
+    started: SlidingWindow,
 }
 
 impl StartWindow {
@@ -35,7 +34,7 @@ impl StartWindow {
             limit: starts as usize,
             period,
             reserved: 0,
-            expiries: VecDeque::new(),
+            started: SlidingWindow::default(),
         }
     }
 
@@ -53,18 +52,12 @@ impl StartWindow {
 
     /// The time from which one more run may be allowed.
     pub fn room_from(&self) -> Instant {
-        if self.is_full() {
-            self.expiries.front().copied().unwrap_or(Instant::NEVER)
-        } else {
-            Instant::ORIGIN
-        }
+        self.started
+            .room_from(self.limit.saturating_sub(self.reserved))
     }
 
     /// Holds a place for a run, once [`room_from`](Self::room_from) has come.
     pub fn reserve(&mut self) {
-        if self.is_full() {
-            self.expiries.pop_front();
-        }
         self.reserved += 1;
     }
 
@@ -72,19 +65,7 @@ impl StartWindow {
     pub fn release(&mut self, began: Option<Instant>) {
         self.reserved -= 1;
         if let Some(now) = began {
-            // Dropping up to two for each one added keeps a generous limit from filling memory.
-            let expired = self
-                .expiries
-                .iter()
-                .take(2)
-                .take_while(|&&at| at <= now)
-                .count();
-            self.expiries.drain(..expired);
-            self.expiries.push_back(now + self.period);
+            self.started.record(now, self.period);
         }
-    }
-
-    fn is_full(&self) -> bool {
-        self.expiries.len() + self.reserved >= self.limit
     }
 }

@@ -1,8 +1,7 @@
-use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::RestartPolicy;
 use super::restart::When;
+use super::{RestartPolicy, SlidingWindow};
 use crate::values::Instant;
 
 /// The delay that follows an `initial` of zero, which no multiplier could grow.
@@ -26,8 +25,8 @@ pub struct RestartTracker {
     in_a_row: u32,
     /// The last delay, before jitter.
     delay: Duration,
-    /// When the restarts inside the `at_most` window were granted.
-    recent: VecDeque<Instant>,
+    /// The restarts that count towards `at_most`.
+    recent: SlidingWindow,
 }
 
 impl RestartTracker {
@@ -67,16 +66,9 @@ impl RestartTracker {
         let Some((limit, window)) = policy.at_most else {
             return true;
         };
-        while self
-            .recent
-            .front()
-            .is_some_and(|&granted| now - granted >= window)
-        {
-            self.recent.pop_front();
-        }
-        let fits = self.recent.len() < limit as usize;
+        let fits = self.recent.room_from(limit as usize) <= now;
         if fits {
-            self.recent.push_back(now);
+            self.recent.record(now, window);
         }
         fits
     }

@@ -10,7 +10,7 @@ mod run_error;
 mod state;
 mod time;
 
-pub(crate) use chain::chain_text;
+pub use chain::chain_text;
 pub use error::Error;
 pub use id::UnitId;
 pub use name::Name;

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use super::owner::owner_api;
 use super::units::Spec;
 use super::{Component, HealthCheck, Service};
+use crate::driver::catch::catch_future;
 use crate::driver::node::{Callback, Handle, Machine, Payload};
 use crate::driver::runtime::{Runtime, Task};
 use crate::driver::unit::Context;
 use crate::machines::health::Question;
 use crate::machines::reports::{Cause, ChildStatus, Failure, HealthReport, Outcome};
 use crate::machines::{ControllerMachine, ControllerSettings, Refused, StopOrder};
-use crate::support::catch::catch_future;
 use crate::values::{Error, RunResult, State};
 
 /// Runs a fixed set of required services: starts them together, and stops them in reverse order.

@@ -11,12 +11,12 @@ use tracing::Level;
 use tracing::level_filters::LevelFilter;
 
 pub(super) use events::{Entry, Milestone, Notes};
-pub(crate) use problem::Problem;
+pub use problem::Problem;
 pub(super) use span::RunSpan;
 
 use super::runtime::Runtime;
+use crate::driver::catch::catch;
 use crate::machines::Verbosity;
-use crate::support::catch::catch;
 use crate::values::{BoxError, Panic};
 
 const TARGET: &str = "controls";
@@ -48,9 +48,8 @@ pub(super) fn verbosity(runtime: &Runtime) -> Verbosity {
 }
 
 impl Runtime {
-    /// Drops a user's value that no unit answers for any more.
-    #[inline]
-    pub(crate) fn discard<T>(&self, value: T) {
+    /// Drops a user's value, and logs a panic of its destructor.
+    pub fn discard<T>(&self, value: T) {
         if let Err(panic) = catch(|| drop(value)) {
             self.log_panic("a destructor panicked", panic);
         }
@@ -58,7 +57,7 @@ impl Runtime {
 
     /// Logs a panic that is no unit's result. The panic hook has printed it already.
     #[cold]
-    pub(crate) fn log_panic(&self, message: &'static str, panic: Panic) {
+    pub fn log_panic(&self, message: &'static str, panic: Panic) {
         let problem = Problem::new(Level::ERROR, message).error(BoxError::from(panic));
         problem.heard_elsewhere(true).log(self);
     }

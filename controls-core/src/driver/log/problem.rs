@@ -8,8 +8,21 @@ use super::{TARGET, max_level};
 use crate::driver::runtime::Runtime;
 use crate::values::{Name, Path, SharedError};
 
-#[must_use]
-pub(crate) struct Problem {
+/// A warning or an error to log. If no subscriber takes it, the runtime's [`Logger`](crate::Logger)
+/// reports it.
+///
+/// ```
+/// use controls_core::{BoxError, Context, support::Problem};
+/// use tracing::Level;
+///
+/// fn warn(cx: &Context, error: BoxError) {
+///     let problem = Problem::new(Level::WARN, "a connection failed");
+///     problem.unit(cx.path()).error(error).log(cx.runtime());
+/// }
+/// ```
+#[derive(Debug)]
+#[must_use = "call `log` to log it"]
+pub struct Problem {
     level: Level,
     message: &'static str,
     unit: Option<Path>,
@@ -22,7 +35,7 @@ pub(crate) struct Problem {
 
 impl Problem {
     /// `level` is `WARN` or `ERROR`.
-    pub(crate) fn new(level: Level, message: &'static str) -> Self {
+    pub fn new(level: Level, message: &'static str) -> Self {
         Self {
             level,
             message,
@@ -35,28 +48,32 @@ impl Problem {
         }
     }
 
-    pub(crate) fn unit(mut self, path: impl Into<Option<Path>>) -> Self {
+    /// Names the unit that it concerns.
+    pub fn unit(mut self, path: impl Into<Option<Path>>) -> Self {
         self.unit = path.into();
         self
     }
 
-    pub(crate) fn resource(mut self, description: String) -> Self {
+    /// Names the resource that it concerns.
+    pub fn resource(mut self, description: String) -> Self {
         self.resource = Some(description);
         self
     }
 
-    pub(crate) fn error(mut self, error: impl Into<SharedError>) -> Self {
+    /// Adds the error, which is shown with its causes.
+    pub fn error(mut self, error: impl Into<SharedError>) -> Self {
         self.error = Some(error.into());
         self
     }
 
     /// Says whether the application learns of it in another way, such as a callback or a report.
-    pub(crate) fn heard_elsewhere(mut self, is_heard: bool) -> Self {
+    pub fn heard_elsewhere(mut self, is_heard: bool) -> Self {
         self.is_heard_elsewhere = is_heard;
         self
     }
 
-    pub(crate) fn log(self, runtime: &Runtime) {
+    /// Logs it.
+    pub fn log(self, runtime: &Runtime) {
         if max_level() < self.level {
             return self.fall_back(runtime);
         }

@@ -4,7 +4,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::{Level, Span, info_span};
 
 use super::TARGET;
-use crate::support::catch::catch;
+use crate::driver::catch::catch;
 use crate::values::Path;
 
 /// A span whose subscriber's panics are contained. A subscriber can log each entry, exit and close.

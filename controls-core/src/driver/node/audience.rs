@@ -5,11 +5,11 @@ use std::sync::{Arc, PoisonError};
 
 use super::actions::{Action, Actions};
 use super::{Locked, Node};
+use crate::driver::catch::catch;
 use crate::driver::runtime::{Observer, Runtime};
 use crate::driver::sync::Mutex;
 use crate::machines::Leftover;
 use crate::machines::reports::Event;
-use crate::support::catch::catch;
 use crate::values::{Name, OwnerKind, Path};
 
 #[derive(Clone)]

@@ -8,10 +8,10 @@ use futures_lite::future::or;
 use super::health::Selection;
 use super::{Locked, Node};
 use crate::driver::BoxFuture;
+use crate::driver::catch::catch_future;
 use crate::driver::runtime::Task;
 use crate::machines::health::{CheckMachine, Question, Ticket};
 use crate::machines::reports::CheckResult;
-use crate::support::catch::catch_future;
 use crate::values::Instant;
 
 pub(in crate::driver) type CheckFn = Box<dyn FnMut() -> BoxFuture<CheckResult> + Send>;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::{Locked, Node};
 use crate::driver::BoxFuture;
-use crate::driver::runtime::{Pace, Task};
+use crate::driver::catch::catch_future;
+use crate::driver::runtime::{Task, YieldBudget};
 use crate::machines::FailureQueue;
 use crate::machines::reports::Failure;
-use crate::support::catch::catch_future;
 
 /// It gets the node so that it can make a handle without keeping one.
 pub(in crate::driver) type Callback = Box<dyn FnMut(&Arc<Node>, Failure) -> BoxFuture<()> + Send>;
@@ -83,7 +83,7 @@ impl Locked {
 
 impl Courier {
     async fn deliver(mut self) {
-        let mut pace = Pace::default();
+        let mut budget = YieldBudget::default();
         loop {
             let (Some(failure), Some(callback)) = (self.next(), &mut self.callback) else {
                 return;
@@ -93,7 +93,7 @@ impl Courier {
                     .runtime
                     .log_panic("an on_failure callback panicked", panic);
             }
-            pace.step(&self.node.runtime).await;
+            budget.consume(&self.node.runtime).await;
         }
     }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{CheckFn, Machine, Node};
+use crate::driver::catch::catch;
 use crate::driver::unit::Probe;
 use crate::machines::Owner;
 use crate::machines::health::{Question, Ticket, judge_tree};
 use crate::machines::reports::{CheckResult, ChildStatus, HealthReport};
-use crate::support::catch::catch;
 use crate::values::{Name, OwnerKind, RunResult, UnitId};
 
 /// How one service speaks for itself while it is up.

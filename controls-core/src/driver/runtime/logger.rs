@@ -7,8 +7,8 @@ use tracing::Level;
 use tracing::level_filters::LevelFilter;
 
 use super::Runtime;
+use crate::driver::catch::catch;
 use crate::driver::log::max_level;
-use crate::support::catch::catch;
 
 /// Makes the library's log calls where they cannot hold up supervision, and reports the problems
 /// that nobody else hears of.

@@ -2,9 +2,9 @@
 
 mod chore;
 mod logger;
-mod pace;
 mod sleep;
 mod task;
+mod yield_budget;
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
@@ -16,11 +16,12 @@ use std::task::Waker;
 use std::time::Duration;
 
 pub use logger::Logger;
-pub(crate) use pace::{Pace, TIME_SLICE};
 pub use sleep::Sleep;
 pub(crate) use sleep::{Alarm, yield_now};
 pub(crate) use task::Job;
 pub use task::Task;
+pub(crate) use yield_budget::TIME_SLICE;
+pub use yield_budget::YieldBudget;
 
 use crate::machines::reports::Event;
 use crate::values::Instant;

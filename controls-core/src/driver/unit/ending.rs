@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering;
 use tracing::Level;
 
 use super::life::Turn;
+use crate::driver::catch::catch;
 use crate::driver::log::Problem;
 use crate::machines::RunEnd;
 use crate::policy::Asked;
-use crate::support::catch::catch;
 use crate::values::{BoxError, Panic, RunResult};
 
 impl Turn<'_> {

@@ -10,11 +10,11 @@ use std::time::Duration;
 use super::work::Body;
 use super::{Cell, Context, Probing};
 use crate::driver::BoxFuture;
+use crate::driver::catch::catch;
 use crate::driver::log::RunSpan;
 use crate::driver::runtime::{Alarm, TIME_SLICE, yield_now};
 use crate::machines::{Next, RunEnd};
 use crate::policy::Role;
-use crate::support::catch::catch;
 use crate::values::{BoxError, Instant, RunResult};
 
 /// How many decisions a task may take in one poll before it lets others run.

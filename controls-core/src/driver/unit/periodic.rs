@@ -3,8 +3,8 @@
 use std::task;
 
 use super::life::{Run, Turn};
+use crate::driver::catch::catch;
 use crate::driver::runtime::Alarm;
-use crate::support::catch::catch;
 use crate::values::Instant;
 
 /// The wait for a periodic unit's next job.

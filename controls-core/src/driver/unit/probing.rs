@@ -5,9 +5,9 @@ use std::task::{self, Poll};
 use std::time::Duration;
 
 use super::Cell;
+use crate::driver::catch::catch;
 use crate::driver::runtime::Alarm;
 use crate::policy::next_turn;
-use crate::support::catch::catch;
 use crate::values::{Instant, RunResult};
 
 pub(in crate::driver) type Probe = Arc<dyn Fn() -> RunResult + Send + Sync>;

@@ -4,10 +4,10 @@ use std::task::{self, Poll, ready};
 
 use super::Context;
 use super::life::{OnOk, Run, Stage, Turn};
+use crate::driver::catch::catch;
 use crate::driver::log::RunSpan;
 use crate::machines::{Order, RunEnd};
 use crate::policy::{ReadyOn, Role};
-use crate::support::catch::catch;
 use crate::values::RunResult;
 
 impl Turn<'_> {

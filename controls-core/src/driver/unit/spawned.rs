@@ -14,9 +14,9 @@ use super::cell::Scope;
 use super::holders::Holder;
 use super::subtask::Promise;
 use super::{Cell, Link, Subtask, Waiter};
+use crate::driver::catch::catch;
 use crate::driver::log::{Problem, RunSpan};
 use crate::driver::runtime::{Job, Task, yield_now};
-use crate::support::catch::catch;
 use crate::values::{Panic, RunResult};
 
 pub(super) fn spawn<F>(

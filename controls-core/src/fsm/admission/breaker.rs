@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::{AdmissionGate, AttemptOutcome, AttemptReport, Ticket, Verdict};
 use crate::fsm::setting::require;
 use crate::fsm::{Notifier, Suspend};
-use crate::support::lock::lock;
+use crate::support::lock;
 use crate::{Error, Instant};
 
 /// A gate that holds attempts back for a while once several in a row have failed.

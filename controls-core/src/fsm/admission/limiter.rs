@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{AdmissionGate, Ticket, Verdict};
 use crate::fsm::setting::require;
 use crate::fsm::{Notifier, Suspend};
-use crate::support::lock::lock;
+use crate::support::lock;
 use crate::{Error, Instant};
 
 /// A gate that admits at most so many attempts in any period, and pauses the rest.

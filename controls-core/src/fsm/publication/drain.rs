@@ -8,9 +8,9 @@ use std::sync::Arc;
 use tracing::Level;
 
 use super::{PublishError, Receipt, Shared, Writer, lock};
-use crate::driver::Pace;
-use crate::driver::log::Problem;
-use crate::support::catch::catch_future;
+use crate::support::Problem;
+use crate::support::YieldBudget;
+use crate::support::catch_future;
 use crate::{BoxError, RunResult, Runtime};
 
 type Writing<'a> = Pin<Box<dyn Future<Output = RunResult> + Send + 'a>>;
@@ -50,9 +50,9 @@ impl<W> Drain<W> {
     }
 
     pub(super) async fn run(mut self) {
-        let mut pace = Pace::default();
+        let mut budget = YieldBudget::default();
         while let Some(write) = self.next() {
-            pace.step(&self.runtime).await;
+            budget.consume(&self.runtime).await;
             let Some(writer) = &mut self.writer else {
                 return;
             };

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use event_listener::Event;
 
 use super::setting::require;
-use crate::support::catch::catch;
-use crate::support::lock::lock;
+use crate::support::catch;
+use crate::support::lock;
 use crate::{Error, RunResult, Runtime, Task};
 use drain::{AnyWriter, Drain};
 pub use settlement::{PublishError, Receipt, Settlement};

@@ -23,7 +23,7 @@ pub use watch::Watcher;
 
 use super::{Completion, Handler, Journal, Machine, SignalGate};
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
-use crate::support::lock::lock;
+use crate::support::lock;
 use crate::{Child, Context, Error, Name, RunResult, Runtime, Service, Supervisor};
 
 type CompletionGate<S> = Box<dyn Fn(&S) -> Completion + Send + Sync>;

@@ -14,7 +14,7 @@ use super::queue::Door;
 use super::shared::{ABORTED, Shared};
 use super::steps::Steps;
 use crate::fsm::{End, Handler, Machine, MachineError, Settlement};
-use crate::support::catch::catch;
+use crate::support::catch;
 use crate::{Context, SharedError, permanent};
 
 /// Reports the run's end when it is dropped, even if that is because the unit was aborted.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::Turn;
 use super::queue::{Door, Queue};
-use crate::driver::Pace;
 use crate::fsm::{Completion, Directive, Handler, Inbox, Machine, MachineError, pass_signal};
+use crate::support::YieldBudget;
 use crate::{RunResult, SharedError};
 
 pub(super) struct Steps<'a, M: Machine, H> {
@@ -52,9 +52,9 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
     pub(super) async fn run(mut self) -> Result<(), MachineError> {
         let shared = self.turn.shared.clone();
         let queue = &shared.queue;
-        let mut pace = Pace::default();
+        let mut budget = YieldBudget::default();
         loop {
-            pace.step(self.turn.runtime()).await;
+            budget.consume(self.turn.runtime()).await;
             if let Some(reason) = self.turn.pending_cancel() {
                 queue.set_door(Door::Closed);
                 // With no journal, the only way to honour an accepted command is to execute it.
@@ -78,7 +78,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 Some(Err(Door::Open)) if inbox == Inbox::Block => {
                     // A cancel wakes this task too, since the run around the loop waits for it.
                     if queue.wait_for_wake().await {
-                        pace.reset();
+                        budget.reset();
                     }
                     continue;
                 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use futures_lite::future::or;
 
 use super::{Door, Shared, lock};
-use crate::driver::Pace;
 use crate::fsm::{Journal, Machine, MachineError};
-use crate::support::catch::catch_future;
+use crate::support::YieldBudget;
+use crate::support::catch_future;
 use crate::{BoxError, Context, RunResult, Runtime, SharedError, StopReason, Task};
 
 pub(in super::super) trait BoxedJournal<C>: Send {
@@ -36,13 +36,13 @@ impl<M: Machine> Shared<M> {
             return Ok(());
         };
         let mut first_error = None;
-        let mut pace = Pace::default();
+        let mut budget = YieldBudget::default();
         while let Ok(command) = self.queue.pop() {
             match journal.record(command).await {
                 Ok(()) => self.recorded.add_one(),
                 Err(error) => _ = first_error.get_or_insert(error.into()),
             }
-            pace.step(runtime).await;
+            budget.consume(runtime).await;
         }
         first_error.map_or(Ok(()), Err)
     }

@@ -8,8 +8,12 @@ use std::task::Poll;
 
 use crate::values::Panic;
 
-#[inline]
-pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
+/// Calls `code`, and catches its panic.
+///
+/// # Errors
+///
+/// It panicked.
+pub fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(describe)
 }
 
@@ -24,7 +28,11 @@ fn describe(payload: Box<dyn Any + Send>) -> Panic {
 }
 
 /// Awaits a future, catching a panic in its polls and in its destructor.
-pub(crate) async fn catch_future<F: Future>(future: F) -> Result<F::Output, Panic> {
+///
+/// # Errors
+///
+/// It panicked.
+pub async fn catch_future<F: Future>(future: F) -> Result<F::Output, Panic> {
     let mut slot = pin!(Some(future));
     let output =
         poll_fn(

@@ -12,14 +12,26 @@ pub(crate) const TIME_SLICE: Duration = Duration::from_micros(250);
 /// sender for a queue, so fewer would cost throughput.
 const STEPS_IN_A_SLICE: u8 = 128;
 
-/// Makes a loop whose awaits are all ready yield now and then.
-#[derive(Default)]
-pub(crate) struct Pace {
+/// Makes a loop yield now and then, even if all that it awaits is ready.
+///
+/// ```
+/// use controls_core::{Runtime, support::YieldBudget};
+///
+/// async fn print_all(runtime: &Runtime, lines: &[String]) {
+///     let mut budget = YieldBudget::default();
+///     for line in lines {
+///         println!("{line}");
+///         budget.consume(runtime).await;
+///     }
+/// }
+/// ```
+#[derive(Debug, Default)]
+pub struct YieldBudget {
     steps: u8,
     began: Instant,
 }
 
-impl Pace {
+impl YieldBudget {
     #[inline]
     fn must_yield(&mut self, runtime: &Runtime) -> bool {
         self.steps += 1;
@@ -39,15 +51,15 @@ impl Pace {
         is_spent
     }
 
-    #[inline]
-    pub(crate) async fn step(&mut self, runtime: &Runtime) {
+    /// Counts one step, and yields after 128 of them or 250 µs.
+    pub async fn consume(&mut self, runtime: &Runtime) {
         if self.must_yield(runtime) {
             runtime.yield_now().await;
         }
     }
 
-    /// The task has given its thread up by itself.
-    pub(crate) fn reset(&mut self) {
+    /// Starts the count again, for a task that has just waited for something else.
+    pub fn reset(&mut self) {
         self.steps = 0;
     }
 }

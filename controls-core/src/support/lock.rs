@@ -1,7 +1,0 @@
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No user's code runs under these locks, so there is no poison worth spreading.
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

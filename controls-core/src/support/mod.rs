@@ -1,4 +1,0 @@
-//! What every layer that runs users' code needs.
-
-pub(crate) mod catch;
-pub(crate) mod lock;
