@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use controls_testkit::RunResult;
+use controls_core::RunResult;
 
 use crate::app::{STOP_BUDGET, Tally};
 use crate::executor::Executor;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
-use controls_testkit::UnitId;
+use controls_core::UnitId;
 
 /// What a failure is known by.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

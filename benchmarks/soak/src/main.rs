@@ -1,7 +1,7 @@
 //! Runs a mixed load for ten minutes on tokio, smol and async-std, and fails if anything leaks, if a
 //! failure is lost or repeated, or if the last stop is late.
 //!
-//! `cargo run --release -p controls-testkit --example soak -- [--seconds N] [--runtime NAME]`
+//! `cargo run --release -p controls-soak -- [--seconds N] [--runtime NAME]`
 
 mod app;
 mod children;
@@ -18,7 +18,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-use controls_testkit::BoxError;
+use controls_core::BoxError;
 
 use executor::Executor;
 use options::{Options, USAGE};

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::panic;
 use std::time::Duration;
 
-use controls_testkit::{Child, Context, RestartPolicy, RunResult, permanent};
+use controls_core::{Child, Context, RestartPolicy, RunResult, permanent};
 use fastrand::Rng;
 
 pub(crate) const MOMENT: Duration = Duration::from_millis(2);

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, future, io, thread};
 
-use controls_testkit::{Clock, Controller, Instant, Runtime, Spawner, Task, Timer};
+use controls_core::{Clock, Controller, Instant, Runtime, Spawner, Task, Timer};
 
 use crate::gauges::LiveTask;
 

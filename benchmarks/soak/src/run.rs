@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use controls_testkit::BoxError;
+use controls_core::BoxError;
 use futures_lite::future::block_on;
 
 use crate::app::{App, LEDGER, Tally};

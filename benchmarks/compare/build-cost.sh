@@ -44,6 +44,6 @@ build_row 'tokio alone'
 for peer in task-supervisor supervised taskvisor tokio-graceful-shutdown ractor kameo; do
     build_row "$peer" "$peer"
 done
-build_row controls-tokio --path "$here/.."
+build_row controls-tokio --path "$here/../../controls-tokio"
 echo
 echo "Each further closure type adds $((($(code_size 101) - $(code_size 1)) / 100)) bytes."

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use controls_testkit::{
+use controls_core::{
     BoxError, CheckResult, Child, Context, Controller, Event, EventKind, Events, HealthCheck,
     RunResult, Runtime, Service, Supervisor,
 };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use controls_testkit::{BoxError, Child, Error, RunResult, State};
+use controls_core::{BoxError, Child, Error, RunResult, State};
 use fastrand::Rng;
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
