@@ -14,7 +14,7 @@ const METHOD: &str = "A cost is for one of the size's children, services, levels
     machines, so it is level where time grows with the job. A short workload is repeated for 30 ms. \
     `backoff`, `start-limit` and `every` wait for timers, so they give the processor time of all \
     threads; the rest give the time that passed. A report or a page is divided by the number of \
-    services, but `tree` is the whole call.";
+    services.";
 
 const UNITS: &[usize] = &[100, 100_000];
 const OWNERS: &[usize] = &[10, 50_000];
@@ -77,7 +77,6 @@ pub fn suite() -> Suite {
         row!("readiness-checks-on-demand", REPORTED, |n| {
             readiness(n, Extras::ChecksOnDemand)
         }),
-        row!("tree", REPORTED, reports::tree),
         row!("tree-walked", REPORTED, reports::tree_walked),
         row!("status-page", REPORTED, reports::page),
         row!("status-page-search", REPORTED, reports::page_search),

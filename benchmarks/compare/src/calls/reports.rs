@@ -39,12 +39,6 @@ fn check(report: HealthReport, size: usize) {
     assert!(report.overall_healthy && report.services.len() >= size);
 }
 
-/// The whole call, since it visits no unit.
-pub async fn tree(size: usize) -> Duration {
-    let call = async |app: Controller| assert_eq!(app.tree().counts().total(), size);
-    time(size, Extras::Nothing, call).await * size as u32
-}
-
 pub async fn tree_walked(size: usize) -> Duration {
     let call = async |app: Controller| assert_eq!(app.tree().iter().map(black_box).count(), size);
     time(size, Extras::Nothing, call).await

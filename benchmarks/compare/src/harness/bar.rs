@@ -17,7 +17,12 @@ pub enum Bar {
         or_within_bare: Option<f64>,
     },
     /// Two leads over the best peer. Such a row is also charted, and its growth is judged.
-    MustAndAim { must: f64, aim: f64 },
+    MustAndAim {
+        must: f64,
+        aim: f64,
+        /// A cost of at most this multiple of bare also meets the must, but not the aim.
+        or_within_bare: Option<f64>,
+    },
 }
 
 /// The test that applied, and how it went.
@@ -44,7 +49,16 @@ impl Bar {
                 or_within_bare: Some(within),
             } if bare? > peer? / over_peer => (bare? * within, format!("within {within}× of bare")),
             Self::Lead { over_peer, .. } => (peer? / over_peer, format!("{over_peer}× the peer")),
-            Self::MustAndAim { must, .. } => (peer? / must, format!("{must}×")),
+            Self::MustAndAim {
+                must,
+                or_within_bare,
+                ..
+            } => match or_within_bare.zip(bare) {
+                Some((within, bare)) if bare * within > peer? / must => {
+                    (bare * within, format!("within {within}× of bare"))
+                }
+                _ => (peer? / must, format!("{must}×")),
+            },
         };
         let met = ours <= allowed;
         Some(Verdict { test, met })
@@ -53,7 +67,11 @@ impl Bar {
     /// The bar whose must is this one's aim.
     pub fn aim(self) -> Self {
         match self {
-            Self::MustAndAim { aim, .. } => Self::MustAndAim { must: aim, aim },
+            Self::MustAndAim { aim, .. } => Self::MustAndAim {
+                must: aim,
+                aim,
+                or_within_bare: None,
+            },
             _ => Self::None,
         }
     }
@@ -61,7 +79,7 @@ impl Bar {
     /// The must and the aim, of a bar that has both.
     pub fn leads(self) -> Option<[f64; 2]> {
         match self {
-            Self::MustAndAim { must, aim } => Some([must, aim]),
+            Self::MustAndAim { must, aim, .. } => Some([must, aim]),
             _ => None,
         }
     }
@@ -108,11 +126,27 @@ mod tests {
         let bar = Bar::MustAndAim {
             must: 2.0,
             aim: 4.0,
+            or_within_bare: None,
         };
         let judge =
             |ours| [bar, bar.aim()].map(|bar| bar.judge(ours, Some(100.0), None).unwrap().met);
         assert_eq!(judge(25.0), [true, true]);
         assert_eq!(judge(50.0), [true, false]);
         assert_eq!(judge(51.0), [false, false]);
+    }
+
+    #[test]
+    fn a_cost_near_bare_meets_the_must_but_not_the_aim() {
+        let bar = Bar::MustAndAim {
+            must: 2.0,
+            aim: 4.0,
+            or_within_bare: Some(1.25),
+        };
+        let judge = |ours, bare| {
+            [bar, bar.aim()].map(|bar| bar.judge(ours, Some(100.0), Some(bare)).unwrap().met)
+        };
+        assert_eq!(judge(60.0, 48.0), [true, false]);
+        assert_eq!(judge(61.0, 48.0), [false, false]);
+        assert_eq!(judge(50.0, 10.0), [true, false]);
     }
 }

@@ -131,7 +131,12 @@ impl Chart {
         else {
             return self.text("faint", figures + 6.0, y, "no comparison");
         };
-        let class = if lead.median >= must { "met" } else { "missed" };
+        let verdict = outcome.cost(Role::Ours).and_then(|ours| {
+            let (peer, bare) = (outcome.cost(Role::Peer), outcome.cost(Role::Bare));
+            outcome.case.row.bar.judge(ours, peer, bare)
+        });
+        let is_met = verdict.is_some_and(|verdict| verdict.met);
+        let class = if is_met { "met" } else { "missed" };
         self.line(
             class,
             [place(left, lead.low), y],

@@ -61,7 +61,7 @@ async fn time_start(fleet: Supervisor, size: usize) -> f64 {
     longest(Some(fleet.monitor()), work).await
 }
 
-/// Every child restarts while the snapshots are held, so the last to be dropped frees a whole copy.
+/// Every child restarts while the snapshots are held, in case they share storage with the fleet.
 pub async fn snapshots(size: usize) -> f64 {
     let fleet = idlers(size).await;
     longest(Some(fleet.monitor()), async {

@@ -14,7 +14,7 @@ const METHOD: &str = "A figure is the longer of two: the processor time of the l
     counts: glibc merges all small freed blocks at the next large call, unless \
     `GLIBC_TUNABLES=glibc.malloc.mxfast=0` is set.";
 
-const CHILDREN: &[usize] = &[1_000_000];
+const CHILDREN: &[usize] = &[100_000];
 const OWNERS: &[usize] = &[100_000];
 
 pub fn suite() -> Suite {

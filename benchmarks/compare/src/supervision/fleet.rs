@@ -43,8 +43,6 @@ pub trait Survey: Fleet {
 
     fn snapshot(&self) -> impl Future<Output = Self::Snapshot> + Send;
 
-    fn len(snapshot: &Self::Snapshot) -> usize;
-
     /// Reads every entry.
     fn count_running(snapshot: &Self::Snapshot) -> usize;
 }

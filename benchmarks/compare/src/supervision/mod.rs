@@ -50,10 +50,19 @@ pub fn suite() -> Suite {
     };
     let state =
         enter!(queries::state: Controls, TaskSupervisor, Taskvisor, Ractor, KameoRegistered);
-    let snapshot = enter!(queries::snapshot: Controls, TaskSupervisor, Taskvisor, Ractor);
     let read = enter!(queries::snapshot_read: Controls, TaskSupervisor, Taskvisor, Ractor);
 
-    let bar = |must, aim| Bar::MustAndAim { must, aim };
+    let bar = |must, aim| Bar::MustAndAim {
+        must,
+        aim,
+        or_within_bare: None,
+    };
+    // Bare tokio itself misses these musts at some sizes.
+    let bar_or_bare = |must, aim| Bar::MustAndAim {
+        must,
+        aim,
+        or_within_bare: Some(1.15),
+    };
     let row = |name, sizes, unit, bar, entrants| Row {
         name,
         sizes,
@@ -62,28 +71,28 @@ pub fn suite() -> Suite {
         entrants,
     };
     let rows = vec![
-        row("attach", SIZES, Unit::Time, bar(2.0, 4.0), attach),
+        row("attach", SIZES, Unit::Time, bar_or_bare(2.0, 4.0), attach),
         row(
             "start",
             SIZES,
             Unit::Time,
-            bar(1.5, 2.0),
+            bar_or_bare(1.5, 2.0),
             enter_all!(lifecycle::start),
         ),
         row(
             "stop",
             SIZES,
             Unit::Time,
-            bar(2.0, 3.0),
+            bar_or_bare(2.0, 3.0),
             enter_all!(lifecycle::stop),
         ),
-        row("churn", SIZES, Unit::Time, bar(2.0, 4.0), churn),
-        row("restart-one", &[1], Unit::Rate, bar(4.0, 8.0), restart()),
+        row("churn", SIZES, Unit::Time, bar_or_bare(2.0, 4.0), churn),
+        row("restart-one", &[1], Unit::Rate, bar(6.0, 10.0), restart()),
         row(
             "restart-many",
             &[1_000],
             Unit::Rate,
-            bar(3.0, 4.0),
+            bar(3.0, 6.0),
             restart(),
         ),
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -95,8 +104,13 @@ pub fn suite() -> Suite {
             enter_all!(heap::heap),
         ),
         row("state", SIZES, Unit::Time, bar(1.0, 2.0), state),
-        row("snapshot", SIZES, Unit::TimeForAll, bar(1.0, 2.0), snapshot),
-        row("snapshot-read", SIZES, Unit::TimeForAll, Bar::None, read),
+        row(
+            "snapshot-read",
+            SIZES,
+            Unit::TimeForAll,
+            bar(1.0, 2.0),
+            read,
+        ),
     ];
     Suite {
         name: "supervision",

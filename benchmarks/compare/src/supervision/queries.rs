@@ -30,15 +30,7 @@ pub async fn state<F: Lookup>(size: usize) -> f64 {
     median(costs)
 }
 
-pub async fn snapshot<F: Survey>(size: usize) -> f64 {
-    snapshots::<F>(size, F::len).await
-}
-
 pub async fn snapshot_read<F: Survey>(size: usize) -> f64 {
-    snapshots::<F>(size, F::count_running).await
-}
-
-async fn snapshots<F: Survey>(size: usize, count: impl Fn(&F::Snapshot) -> usize) -> f64 {
     let fleet = timing::residents::<F>(size).await;
     let calls = ENTRIES_A_BATCH.div_ceil(size);
     let mut costs = Vec::new();
@@ -46,7 +38,7 @@ async fn snapshots<F: Survey>(size: usize, count: impl Fn(&F::Snapshot) -> usize
         let batch = async {
             for _ in 0..calls {
                 let snapshot = black_box(fleet.snapshot().await);
-                assert_eq!(count(&snapshot), size);
+                assert_eq!(F::count_running(&snapshot), size);
             }
         };
         costs.push(time(calls, batch).await.0);

@@ -77,10 +77,6 @@ impl Survey for Controls {
         self.supervisor.health()
     }
 
-    fn len(snapshot: &Health) -> usize {
-        snapshot.len()
-    }
-
     fn count_running(snapshot: &Health) -> usize {
         let states = snapshot.iter().map(|child| child.state);
         states.filter(|&state| state == ChildState::Running).count()

@@ -148,10 +148,6 @@ impl Survey for Ractor {
         self.0.get_children()
     }
 
-    fn len(snapshot: &Self::Snapshot) -> usize {
-        snapshot.len()
-    }
-
     fn count_running(snapshot: &Self::Snapshot) -> usize {
         snapshot.iter().filter(|child| runs(child)).count()
     }

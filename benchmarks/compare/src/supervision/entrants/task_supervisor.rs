@@ -100,10 +100,6 @@ impl Survey for TaskSupervisor {
         self.0.task_statuses().await.expect("the supervisor runs")
     }
 
-    fn len(snapshot: &Self::Snapshot) -> usize {
-        snapshot.len()
-    }
-
     fn count_running(snapshot: &Self::Snapshot) -> usize {
         let states = snapshot.values();
         states

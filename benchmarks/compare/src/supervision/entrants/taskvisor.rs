@@ -75,10 +75,6 @@ impl Survey for Taskvisor {
         self.0.alive_snapshot().await
     }
 
-    fn len(snapshot: &Self::Snapshot) -> usize {
-        snapshot.len()
-    }
-
     fn count_running(snapshot: &Self::Snapshot) -> usize {
         snapshot.iter().map(std::hint::black_box).count()
     }
