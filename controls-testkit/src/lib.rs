@@ -36,6 +36,8 @@
 )]
 
 pub mod conformance;
+mod event_log;
+mod finding_kind;
 mod history;
 mod lone_context;
 mod script;
@@ -43,13 +45,14 @@ mod search;
 mod sim;
 mod timeline;
 
-// The glob has it too, but would give it no feature label.
+// The glob below exports this too, but rustdoc would then not show the feature that it needs.
 #[cfg(feature = "serde")]
 pub use controls_core::UnitSettings;
 pub use controls_core::*;
+pub use finding_kind::FindingKind;
 pub use history::History;
 pub use lone_context::LoneContext;
 pub use script::{Script, Trigger};
-pub use search::{Coverage, Fault, Finding, FindingKind, Search, search};
+pub use search::{Coverage, Fault, Finding, Search, search};
 pub use sim::Sim;
 pub use timeline::Timeline;

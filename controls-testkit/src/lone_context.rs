@@ -1,17 +1,19 @@
 //! A real `Context` with no supervisor of the user's.
 //!
-//! It belongs to the only child of a hidden supervisor, beneath two hidden controllers whose drain
-//! never ends. Stopping the inner one drains the context without cancelling it, and only the
-//! context's own request stops the outer one. They run on a private `Sim`, which takes their tasks
+//! The context belongs to the only child of a hidden supervisor, which runs beneath two hidden
+//! controllers with an endless drain delay. Stopping the inner controller drains the context
+//! without cancelling it. The outer one stops only if the context requests a shutdown, which is how
+//! that request is detected. The controllers run on a private `Sim`, so their tasks are dropped
 //! with it.
 
 use std::fmt;
 use std::future::pending;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::task::{self, Waker};
 use std::time::Duration;
 
+use controls_core::support::lock;
 use controls_core::{
     Child, Clock, Component, Context, Controller, EventKind, Instant, Name, Runtime, Service,
     Spawner, State, Supervisor, Task, Timer,
@@ -49,7 +51,7 @@ pub struct LoneContext {
     supervisor: Supervisor,
     inner: Controller,
     outer: Controller,
-    _backstage: Sim,
+    _sim: Sim,
 }
 
 impl LoneContext {
@@ -57,12 +59,12 @@ impl LoneContext {
     #[expect(clippy::missing_panics_doc, reason = "new owners refuse nothing here")]
     pub fn new(runtime: Runtime) -> Self {
         let history = History::new();
-        let relay = Relay {
+        let deferring = DeferringRuntime {
             runtime,
-            held: Arc::new(Mutex::new(Some(Vec::new()))),
+            deferred: Arc::new(Mutex::new(Some(Vec::new()))),
         };
-        let relayed = Runtime::new(relay.clone(), relay.clone()).with_seed(0);
-        let supervisor = Supervisor::new(relayed);
+        let runtime = Runtime::new(deferring.clone(), deferring.clone()).with_seed(0);
+        let supervisor = Supervisor::new(runtime);
         let recorder = history.clone();
         supervisor
             .monitor()
@@ -76,19 +78,19 @@ impl LoneContext {
             .attach(child.notifies_ready())
             .expect("a new supervisor takes a child");
 
-        let backstage = Sim::new(0);
-        let inner = host(&backstage, supervisor.clone());
-        let outer = host(&backstage, inner.clone());
+        let sim = Sim::new(0);
+        let inner = controller_above(&sim, supervisor.clone());
+        let outer = controller_above(&sim, inner.clone());
         outer.start().expect("a new controller starts");
-        backstage.advance(Duration::ZERO);
-        let context = relay.run_held_until(|| contexts.try_recv().ok());
+        sim.advance(Duration::ZERO);
+        let context = deferring.run_deferred_until(|| contexts.try_recv().ok());
         Self {
             context,
             history,
             supervisor,
             inner,
             outer,
-            _backstage: backstage,
+            _sim: sim,
         }
     }
 
@@ -156,18 +158,18 @@ impl LoneContext {
     fn own_events(&self) -> impl DoubleEndedIterator<Item = EventKind> {
         let events = self.history.events().into_iter();
         events
-            .filter(|event| event.owner.depth() == HOSTS)
+            .filter(|event| event.owner.depth() == CONTROLLER_DEPTH)
             .map(|event| event.kind)
     }
 }
 
-/// The controllers above the supervisor.
-const HOSTS: usize = 2;
+/// How many controllers are above the hidden supervisor.
+const CONTROLLER_DEPTH: usize = 2;
 
 /// A controller that runs `owner` beneath it. Its service is ready at once, whatever `owner` is,
 /// since a controller that was never ready skips its drain.
-fn host(backstage: &Sim, owner: impl Component) -> Controller {
-    let controller = Controller::builder(backstage.runtime())
+fn controller_above(sim: &Sim, owner: impl Component) -> Controller {
+    let controller = Controller::builder(sim.runtime())
         .drain_delay(Duration::MAX)
         .build();
     let service = Service::once("lone", |cx| async move { owner.run(cx).await });
@@ -189,29 +191,30 @@ impl fmt::Debug for LoneContext {
     }
 }
 
-/// Stands for the test's runtime, but holds back the first tasks, so that the context can be had
-/// without running the test's executor.
+/// Wraps the test's runtime and defers the first tasks. `LoneContext::new` polls those itself, to
+/// get the context without running the test's executor.
 #[derive(Clone)]
-struct Relay {
+struct DeferringRuntime {
     runtime: Runtime,
-    held: Arc<Mutex<Option<Vec<Task>>>>,
+    deferred: Arc<Mutex<Option<Vec<Task>>>>,
 }
 
-impl Relay {
-    fn held(&self) -> MutexGuard<'_, Option<Vec<Task>>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+impl DeferringRuntime {
+    fn deferred(&self) -> MutexGuard<'_, Option<Vec<Task>>> {
+        lock(&self.deferred)
     }
 
-    /// Polls the held tasks until there is a result, and then passes them and all later ones on.
-    fn run_held_until<T>(&self, result: impl Fn() -> Option<T>) -> T {
+    /// Polls the deferred tasks until there is a result. Then spawns them, and all later tasks, on
+    /// the test's runtime.
+    fn run_deferred_until<T>(&self, result: impl Fn() -> Option<T>) -> T {
         let mut cx = task::Context::from_waker(Waker::noop());
         let mut tasks = Vec::new();
         loop {
-            tasks.extend(self.held().iter_mut().flat_map(std::mem::take));
+            tasks.extend(self.deferred().iter_mut().flat_map(std::mem::take));
             assert!(!tasks.is_empty(), "the hidden supervisor has no task");
             tasks.retain_mut(|task| Pin::new(task).poll(&mut cx).is_pending());
             if let Some(result) = result() {
-                tasks.extend(self.held().take().into_iter().flatten());
+                tasks.extend(self.deferred().take().into_iter().flatten());
                 tasks
                     .into_iter()
                     .for_each(|task| self.runtime.spawn_task(task));
@@ -221,16 +224,16 @@ impl Relay {
     }
 }
 
-impl Spawner for Relay {
+impl Spawner for DeferringRuntime {
     fn spawn(&self, task: Task) {
-        if let Some(held) = &mut *self.held() {
-            return held.push(task);
+        if let Some(deferred) = &mut *self.deferred() {
+            return deferred.push(task);
         }
         self.runtime.spawn_task(task);
     }
 }
 
-impl Clock for Relay {
+impl Clock for DeferringRuntime {
     fn now(&self) -> Instant {
         self.runtime.now()
     }

@@ -1,10 +1,11 @@
-//! Units that misbehave to order.
+//! Units that fail, panic or hang as a test tells them to.
 
 use std::fmt;
 use std::future::{pending, poll_fn};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use controls_core::support::lock;
 use controls_core::{BoxError, Child, Context, Name, RunResult, Service};
 use futures_channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures_lite::future::{Boxed, or};
@@ -30,63 +31,64 @@ use futures_lite::{FutureExt, StreamExt};
 #[must_use = "a script does nothing until it is made into a child or a service"]
 pub struct Script {
     name: Name,
-    plan: Plan,
+    behaviour: Behaviour,
     trigger: Trigger,
-    orders: Mutex<UnboundedReceiver<Fault>>,
+    triggered: Mutex<UnboundedReceiver<ScriptError>>,
 }
 
 #[derive(Debug, Default)]
-struct Plan {
+struct Behaviour {
     failures: u32,
     panics: u32,
-    lasts: Duration,
+    fails_after: Duration,
     ready_after: Option<Duration>,
-    stop_takes: Duration,
+    stop_delay: Duration,
 }
 
-/// rustc cannot prove a race of futures `Send` when their output names a boxed trait object.
+/// Wraps the error, since rustc cannot prove a race of futures `Send` when their output names a
+/// boxed trait object.
 #[derive(Debug)]
-struct Fault(BoxError);
+struct ScriptError(BoxError);
 
 impl Script {
     /// A well-behaved unit.
     pub fn new(name: impl Into<Name>) -> Self {
-        let (sender, orders) = unbounded();
+        let (sender, triggered) = unbounded();
         Self {
             name: name.into(),
-            plan: Plan::default(),
+            behaviour: Behaviour::default(),
             trigger: Trigger(sender),
-            orders: Mutex::new(orders),
+            triggered: Mutex::new(triggered),
         }
     }
 
     /// The first `times` runs return the error `scripted failure N`, where N is the attempt.
     pub fn fails(mut self, times: u32) -> Self {
-        self.plan.failures = times;
+        self.behaviour.failures = times;
         self
     }
 
     /// The first `times` runs after any [failures](Self::fails) panic. They print nothing.
     pub fn panics(mut self, times: u32) -> Self {
-        self.plan.panics = times;
+        self.behaviour.panics = times;
         self
     }
 
     /// A run that is to fail or panic does so after this long, unless it is cancelled first.
     pub fn after(mut self, duration: Duration) -> Self {
-        self.plan.lasts = duration;
+        self.behaviour.fails_after = duration;
         self
     }
 
     /// Each run says that it is ready this long after its start. [`Duration::MAX`] is never.
     pub fn ready_after(mut self, duration: Duration) -> Self {
-        self.plan.ready_after = Some(duration);
+        self.behaviour.ready_after = Some(duration);
         self
     }
 
     /// A run ends this long after its cancel.
     pub fn slow_to_stop(mut self, duration: Duration) -> Self {
-        self.plan.stop_takes = duration;
+        self.behaviour.stop_delay = duration;
         self
     }
 
@@ -102,9 +104,9 @@ impl Script {
 
     /// The unit, for a supervisor.
     pub fn child(self) -> Child {
-        let is_late = self.plan.ready_after.is_some();
+        let notifies_ready = self.behaviour.ready_after.is_some();
         let child = Child::new(self.name.clone(), self.into_runs());
-        if is_late {
+        if notifies_ready {
             child.notifies_ready()
         } else {
             child
@@ -113,9 +115,9 @@ impl Script {
 
     /// The unit, for a controller.
     pub fn service(self) -> Service {
-        let is_late = self.plan.ready_after.is_some();
+        let notifies_ready = self.behaviour.ready_after.is_some();
         let service = Service::new(self.name.clone(), self.into_runs());
-        if is_late {
+        if notifies_ready {
             service.notifies_ready()
         } else {
             service
@@ -127,33 +129,32 @@ impl Script {
         move |cx| {
             let script = script.clone();
             async move {
-                let end = or(script.obey(), script.plan.run(&cx)).await;
-                end.map_err(|Fault(error)| error)
+                let end = or(script.fail_when_triggered(), script.behaviour.run(&cx)).await;
+                end.map_err(|ScriptError(error)| error)
             }
             .boxed()
         }
     }
 
-    async fn obey(&self) -> Result<(), Fault> {
-        let orders = || self.orders.lock().unwrap_or_else(PoisonError::into_inner);
-        let order = poll_fn(|cx| orders().poll_next(cx)).await;
-        Err(order.expect("the script keeps a sender"))
+    async fn fail_when_triggered(&self) -> Result<(), ScriptError> {
+        let error = poll_fn(|cx| lock(&self.triggered).poll_next(cx)).await;
+        Err(error.expect("the script keeps a sender"))
     }
 }
 
-impl Plan {
-    async fn run(&self, cx: &Context) -> Result<(), Fault> {
+impl Behaviour {
+    async fn run(&self, cx: &Context) -> Result<(), ScriptError> {
         if let Some(error) = cx
-            .until_cancelled(or(self.get_ready(cx), self.go_wrong(cx)))
+            .until_cancelled(or(self.get_ready(cx), self.fail_as_scripted(cx)))
             .await
         {
             return Err(error);
         }
-        wait(cx, self.stop_takes).await;
+        wait(cx, self.stop_delay).await;
         Ok(())
     }
 
-    async fn get_ready(&self, cx: &Context) -> Fault {
+    async fn get_ready(&self, cx: &Context) -> ScriptError {
         if let Some(delay) = self.ready_after {
             wait(cx, delay).await;
             cx.ready();
@@ -161,17 +162,17 @@ impl Plan {
         pending().await
     }
 
-    async fn go_wrong(&self, cx: &Context) -> Fault {
+    async fn fail_as_scripted(&self, cx: &Context) -> ScriptError {
         let attempt = cx.attempt();
         if attempt > self.failures.saturating_add(self.panics) {
             return pending().await;
         }
-        wait(cx, self.lasts).await;
+        wait(cx, self.fails_after).await;
         if attempt > self.failures {
             // Unlike `panic!`, this skips the hook, so a search of many runs stays quiet.
             std::panic::resume_unwind(Box::new(format!("scripted panic {attempt}")));
         }
-        Fault(format!("scripted failure {attempt}").into())
+        ScriptError(format!("scripted failure {attempt}").into())
     }
 }
 
@@ -200,13 +201,13 @@ async fn wait(cx: &Context, duration: Duration) {
 /// # Ok::<(), controls_testkit::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Trigger(UnboundedSender<Fault>);
+pub struct Trigger(UnboundedSender<ScriptError>);
 
 impl Trigger {
     /// Fails one run with `error`: the current one, even while it is stopping, or else the next. It
     /// has no effect once the unit has ended for good.
     pub fn fail(&self, error: impl Into<BoxError>) {
-        let _ = self.0.unbounded_send(Fault(error.into()));
+        let _ = self.0.unbounded_send(ScriptError(error.into()));
     }
 }
 

@@ -11,6 +11,7 @@
 //! # Ok::<(), conformance::Violation>(())
 //! ```
 
+mod check;
 mod spawning;
 mod supervising;
 mod timing;
@@ -25,8 +26,7 @@ use controls_core::Runtime;
 use futures_channel::oneshot;
 use futures_lite::FutureExt;
 
-/// How long the checks wait on the runtime's clock.
-const TICK: Duration = Duration::from_millis(10);
+use check::Checked;
 
 /// Checks every [`Rule`] in turn, allowing each 30 s of real time.
 ///
@@ -66,7 +66,8 @@ pub enum Rule {
     WorksFromAnyThread,
     /// A supervisor restarts a child that panics or fails, after its backoff.
     ChildrenRestart,
-    /// A supervisor stops a willing child cleanly, and drops a deaf one at the deadline.
+    /// A supervisor stops a cooperative child cleanly, and at the deadline drops one that ignores its
+    /// cancel.
     ChildrenStop,
 }
 
@@ -100,11 +101,11 @@ impl Rule {
             caught.await.unwrap_or(Err("the runtime panicked"))
         };
         // The watchdog is polled first, or its wake would hide one that the runtime lost.
-        let finding = watchdog(patience).or(checked).await;
-        finding.map_err(|seen| Violation { rule: self, seen })
+        let result = watchdog(patience).or(checked).await;
+        result.map_err(|seen| Violation { rule: self, seen })
     }
 
-    async fn exercise(self, runtime: &Runtime) -> Finding {
+    async fn exercise(self, runtime: &Runtime) -> Checked {
         match self {
             Self::TasksRun => spawning::tasks_run(runtime).await,
             Self::SpawnDoesNotPoll => spawning::spawn_does_not_poll(runtime).await,
@@ -154,18 +155,11 @@ impl Violation {
     }
 }
 
-/// A check's result. The error says what was seen.
-type Finding = Result<(), &'static str>;
-
-fn require(holds: bool, otherwise: &'static str) -> Finding {
-    holds.then_some(()).ok_or(otherwise)
-}
-
-async fn watchdog(patience: Duration) -> Finding {
-    let (_ends_the_thread, dismissed) = mpsc::channel::<()>();
+async fn watchdog(patience: Duration) -> Checked {
+    let (_ends_the_thread, check_ended) = mpsc::channel::<()>();
     let (expire, expired) = oneshot::channel::<()>();
     thread::spawn(move || {
-        let _ = dismissed.recv_timeout(patience);
+        let _ = check_ended.recv_timeout(patience);
         drop(expire);
     });
     let _ = expired.await;

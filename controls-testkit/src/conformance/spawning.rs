@@ -9,12 +9,12 @@ use futures_channel::{mpsc, oneshot};
 use futures_lite::StreamExt;
 use futures_lite::future::yield_now;
 
+use super::check::{Checked, TICK, require};
 use super::timing::{fires_at, wait_a_tick};
-use super::{Finding, TICK, require};
 
 const DROPPED_EARLY: &str = "a task was dropped before its end";
 
-pub(super) async fn tasks_run(runtime: &Runtime) -> Finding {
+pub(super) async fn tasks_run(runtime: &Runtime) -> Checked {
     const TASKS: usize = 100;
     let (sender, ended) = mpsc::unbounded();
     for _ in 0..TASKS {
@@ -30,7 +30,7 @@ pub(super) async fn tasks_run(runtime: &Runtime) -> Finding {
     require(ended.take(TASKS).count().await == TASKS, DROPPED_EARLY)
 }
 
-pub(super) async fn spawn_does_not_poll(runtime: &Runtime) -> Finding {
+pub(super) async fn spawn_does_not_poll(runtime: &Runtime) -> Checked {
     let has_returned = Arc::new(AtomicBool::new(false));
     let (seen, caller) = (has_returned.clone(), thread::current().id());
     let (sender, was_inside) = oneshot::channel();
@@ -42,7 +42,7 @@ pub(super) async fn spawn_does_not_poll(runtime: &Runtime) -> Finding {
     require(!was_inside, "the task ran inside the call")
 }
 
-pub(super) async fn ended_tasks_are_dropped(runtime: &Runtime) -> Finding {
+pub(super) async fn ended_tasks_are_dropped(runtime: &Runtime) -> Checked {
     let (sender, dropped) = oneshot::channel::<()>();
     // Unlike an async block, this future keeps what it captured until it is dropped.
     runtime.spawn(poll_fn(move |_| {
@@ -53,8 +53,9 @@ pub(super) async fn ended_tasks_are_dropped(runtime: &Runtime) -> Finding {
     Ok(())
 }
 
-pub(super) async fn works_from_any_thread(runtime: &Runtime) -> Finding {
-    // This takes a virtual clock away from the real one.
+pub(super) async fn works_from_any_thread(runtime: &Runtime) -> Checked {
+    // After this a virtual clock differs from the real one, so a thread that reads the wrong one
+    // shows.
     wait_a_tick(runtime).await;
     let (sender, ran) = oneshot::channel();
     let from_outside = || {

@@ -4,14 +4,14 @@ use std::time::Duration;
 use controls_core::{Child, RestartPolicy, RunResult, Runtime, StopKind, Supervisor};
 use futures_channel::oneshot;
 
-use super::{Finding, TICK, require};
+use super::check::{Checked, TICK, require};
 
-fn supervise(supervisor: &Supervisor, child: Child) -> Finding {
+fn supervise(supervisor: &Supervisor, child: Child) -> Checked {
     let started = supervisor.attach(child).and_then(|()| supervisor.start());
     started.map_err(|_| "the supervisor refused its child")
 }
 
-pub(super) async fn children_restart(runtime: &Runtime) -> Finding {
+pub(super) async fn children_restart(runtime: &Runtime) -> Checked {
     let supervisor = Supervisor::new(runtime.clone());
     let failures = supervisor.failures();
     let policy = RestartPolicy::on_failure()
@@ -33,25 +33,25 @@ pub(super) async fn children_restart(runtime: &Runtime) -> Finding {
     require(runtime.now() - began >= 2 * TICK, "a backoff was cut short")
 }
 
-pub(super) async fn children_stop(runtime: &Runtime) -> Finding {
-    let willing = Supervisor::new(runtime.clone());
+pub(super) async fn children_stop(runtime: &Runtime) -> Checked {
+    let cooperative = Supervisor::new(runtime.clone());
     let child = Child::new("willing", |cx| async move {
         cx.cancelled().await;
         Ok(())
     });
-    supervise(&willing, child)?;
-    let is_clean = willing.stop(Duration::MAX).await.is_clean();
+    supervise(&cooperative, child)?;
+    let is_clean = cooperative.stop(Duration::MAX).await.is_clean();
     require(is_clean, "a willing child did not stop cleanly")?;
 
-    let deaf = Supervisor::new(runtime.clone());
+    let hung = Supervisor::new(runtime.clone());
     let (held, dropped) = oneshot::channel::<()>();
     let child = Child::once("deaf", |_| async move {
         let _held = held;
         pending::<RunResult>().await
     });
-    supervise(&deaf, child)?;
+    supervise(&hung, child)?;
     let began = runtime.now();
-    let report = deaf.stop(TICK).await;
+    let report = hung.stop(TICK).await;
     require(
         runtime.now() - began >= TICK,
         "a stop's budget was cut short",

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use controls_core::{EventKind, Instant};
 
-use super::{History, Story};
+use super::History;
 use crate::Timeline;
-use crate::timeline::words;
+use crate::event_log::EventLog;
+use crate::timeline::format;
 
 /// How many rows of a comparison are shown.
-const MOST_ROWS: usize = 12;
+const MAX_ROWS: usize = 12;
 
 impl History {
     /// Asserts that these units first started in this order. Other units are ignored.
@@ -20,12 +21,12 @@ impl History {
     /// If the order differs, or one of them never started.
     #[track_caller]
     pub fn assert_start_order(&self, units: &[&str]) {
-        let story = self.story();
-        let starts = story
+        let log = self.log();
+        let starts = log
             .events()
             .filter(|(_, kind, _)| matches!(kind, EventKind::Started { .. }));
-        let actual = first_mentions(&story, starts.map(|(unit, ..)| unit), units);
-        compare("the start order differs", units, &actual, story);
+        let actual = first_occurrences(&log, starts.map(|(unit, ..)| unit), units);
+        compare("the start order differs", units, &actual, log);
     }
 
     /// Asserts that these units' tasks ended in this order. Other units are ignored, and of units
@@ -36,16 +37,16 @@ impl History {
     /// If the order differs, or one of them has not stopped.
     #[track_caller]
     pub fn assert_stop_order(&self, units: &[&str]) {
-        let story = self.story();
-        let stops = story
+        let log = self.log();
+        let stops = log
             .events()
             .filter(|(_, kind, _)| matches!(kind, EventKind::Stopped { .. }));
-        let mut actual = first_mentions(&story, stops.rev().map(|(unit, ..)| unit), units);
-        let live = story.units.iter().filter(|unit| unit.is_live);
+        let mut actual = first_occurrences(&log, stops.rev().map(|(unit, ..)| unit), units);
+        let live = log.units.iter().filter(|unit| unit.is_live);
         let live: HashSet<_> = live.map(|unit| unit.path()).collect();
         actual.retain(|path| !live.contains(path));
         actual.reverse();
-        compare("the stop order differs", units, &actual, story);
+        compare("the stop order differs", units, &actual, log);
     }
 
     /// Asserts that the unit's second and later runs began at exactly these times, counted from
@@ -57,29 +58,25 @@ impl History {
     /// If the times differ, or there is no such unit.
     #[track_caller]
     pub fn assert_restarts_at(&self, unit: &str, times: &[Duration]) {
-        let story = self.story();
-        let is_meant: Vec<_> = story
-            .units
-            .iter()
-            .map(|known| known.path() == unit)
-            .collect();
-        let unit = words::name(unit);
-        if !is_meant.contains(&true) {
-            fail(&format!("there is no unit with the path \"{unit}\""), story);
+        let log = self.log();
+        let has_path: Vec<_> = log.units.iter().map(|known| known.path() == unit).collect();
+        let unit = format::name(unit);
+        if !has_path.contains(&true) {
+            fail(&format!("there is no unit with the path \"{unit}\""), log);
         }
-        let actual: Vec<_> = story
+        let actual: Vec<_> = log
             .events()
             .filter(|&(unit, kind, _)| {
-                is_meant[unit] && matches!(kind, EventKind::Started { attempt: 2.., .. })
+                has_path[unit] && matches!(kind, EventKind::Started { attempt: 2.., .. })
             })
-            .map(|(.., step)| words::duration(step.at - Instant::ORIGIN))
+            .map(|(.., record)| format::duration(record.at - Instant::ORIGIN))
             .collect();
-        let expected: Vec<_> = times.iter().copied().map(words::duration).collect();
+        let expected: Vec<_> = times.iter().copied().map(format::duration).collect();
         compare(
             &format!("the restart times of \"{unit}\" differ"),
             &expected,
             &actual,
-            story,
+            log,
         );
     }
 
@@ -91,46 +88,46 @@ impl History {
     /// If that is not so, or if nothing was recorded.
     #[track_caller]
     pub fn assert_clean_stop(&self) {
-        let story = self.story();
-        if story.units.is_empty() {
-            fail("there is no stop to judge", story);
+        let log = self.log();
+        if log.units.is_empty() {
+            fail("there is no stop to judge", log);
         }
-        let mut faults: Vec<_> = story
+        let mut problems: Vec<_> = log
             .units
             .iter()
             .map(|unit| unit.is_live.then(|| "still alive".to_owned()))
             .collect();
-        for (unit, kind, step) in story.events() {
+        for (unit, kind, record) in log.events() {
             if let EventKind::Aborted | EventKind::Abandoned | EventKind::StopError { .. } = kind {
-                faults[unit] = Some(words::step(step));
+                problems[unit] = Some(format::record(record));
             }
         }
-        let (expected, actual): (Vec<_>, Vec<_>) = (story.units.iter().zip(faults))
-            .filter_map(|(unit, fault)| Some((fault?, words::name(&unit.path()))))
-            .map(|(fault, path)| {
+        let (expected, actual): (Vec<_>, Vec<_>) = (log.units.iter().zip(problems))
+            .filter_map(|(unit, problem)| Some((problem?, format::name(&unit.path()))))
+            .map(|(problem, path)| {
                 (
                     format!("{path}: stopped cleanly"),
-                    format!("{path}: {fault}"),
+                    format!("{path}: {problem}"),
                 )
             })
             .unzip();
-        compare("the stop was not clean", &expected, &actual, story);
+        compare("the stop was not clean", &expected, &actual, log);
     }
 }
 
-/// Each of the `wanted` paths, where it first comes up among `units`.
-fn first_mentions(
-    story: &Story,
+/// The `wanted` paths, in the order in which they first occur in `units`.
+fn first_occurrences(
+    log: &EventLog,
     units: impl Iterator<Item = usize>,
     wanted: &[&str],
 ) -> Vec<String> {
     let mut wanted: HashSet<_> = wanted.iter().copied().collect();
-    let paths = units.map(|unit| story.units[unit].path());
+    let paths = units.map(|unit| log.units[unit].path());
     paths.filter(|path| wanted.remove(path.as_str())).collect()
 }
 
 #[track_caller]
-fn compare(headline: &str, expected: &[impl AsRef<str>], actual: &[String], story: Story) {
+fn compare(headline: &str, expected: &[impl AsRef<str>], actual: &[String], log: EventLog) {
     let length = expected.len().max(actual.len());
     let pair = |row: usize| {
         (
@@ -143,10 +140,10 @@ fn compare(headline: &str, expected: &[impl AsRef<str>], actual: &[String], stor
         return;
     };
     let start = first
-        .saturating_sub(MOST_ROWS / 4)
-        .min(length.saturating_sub(MOST_ROWS));
-    let rows = start..length.min(start + MOST_ROWS);
-    let cell = |text: Option<&str>| words::text(text.unwrap_or("(nothing)"));
+        .saturating_sub(MAX_ROWS / 4)
+        .min(length.saturating_sub(MAX_ROWS));
+    let rows = start..length.min(start + MAX_ROWS);
+    let cell = |text: Option<&str>| format::text(text.unwrap_or("(nothing)"));
     let widths = rows.clone().map(|row| cell(pair(row).0).chars().count());
     let width = widths.fold("expected".len(), usize::max);
     let mut message = format!("{headline}\n{:9}{:width$}   actual", "", "expected");
@@ -158,10 +155,10 @@ fn compare(headline: &str, expected: &[impl AsRef<str>], actual: &[String], stor
     if rows.end < length {
         message += &format!("\n{:9}and {} more", "", length - rows.end);
     }
-    fail(&message, story);
+    fail(&message, log);
 }
 
 #[track_caller]
-fn fail(message: &str, story: Story) -> ! {
-    panic!("{message}\n\n{}", Timeline::new(story));
+fn fail(message: &str, log: EventLog) -> ! {
+    panic!("{message}\n\n{}", Timeline::new(log));
 }

@@ -1,17 +1,17 @@
 //! Records what units did, to assert on it and to draw it.
 
 mod assertions;
-mod echo;
-mod story;
+mod dedup;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use controls_core::support::lock;
 use controls_core::{Event, Instant, Runtime};
 
 use crate::Timeline;
-use echo::Echoes;
-pub(crate) use story::{Phase, Step, Story, Trouble, What};
+use crate::event_log::{Entry, EventLog};
+use dedup::Deduplicator;
 
 /// A record of the events of every supervisor and controller on a runtime. Clones share it.
 ///
@@ -34,22 +34,7 @@ pub(crate) use story::{Phase, Step, Story, Trouble, What};
 #[derive(Clone, Default)]
 pub struct History {
     entries: Arc<Mutex<Vec<Entry>>>,
-    echoes: Arc<Mutex<Echoes>>,
-}
-
-#[derive(Clone)]
-enum Entry {
-    Event(Event),
-    Mark(Instant, String),
-}
-
-impl Entry {
-    fn at(&self) -> Instant {
-        match self {
-            Self::Event(event) => event.at,
-            Self::Mark(at, _) => *at,
-        }
-    }
+    deduplicator: Arc<Mutex<Deduplicator>>,
 }
 
 impl History {
@@ -63,9 +48,9 @@ impl History {
     #[must_use = "only owners built from the result are recorded"]
     pub fn watch(&self, runtime: Runtime) -> Runtime {
         let history = self.clone();
-        let observer = lock(&self.echoes).new_observer();
+        let observer = lock(&self.deduplicator).new_observer();
         runtime.with_observer(move |event| {
-            if !lock(&history.echoes).is_echo(observer, event) {
+            if !lock(&history.deduplicator).is_duplicate(observer, event) {
                 history.record(event);
             }
         })
@@ -92,28 +77,24 @@ impl History {
 
     /// The paths of the units that have started and whose task has not ended.
     pub fn live_units(&self) -> Vec<String> {
-        let units = self.story().units.into_iter();
+        let units = self.log().units.into_iter();
         let live = units.filter(|unit| unit.is_live);
         live.map(|unit| unit.path()).collect()
     }
 
     /// A drawing of everything so far.
     pub fn timeline(&self) -> Timeline {
-        Timeline::new(self.story())
+        Timeline::new(self.log())
     }
 
-    fn story(&self) -> Story {
+    fn log(&self) -> EventLog {
         let entries = self.lock().clone();
-        Story::new(entries)
+        EventLog::new(entries)
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<Entry>> {
         lock(&self.entries)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl fmt::Debug for History {

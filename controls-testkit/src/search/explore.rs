@@ -1,70 +1,83 @@
-//! The two ways of choosing which runs to try.
+//! Chooses the schedules to try: at random from seeds, or exhaustively.
 
 use std::collections::VecDeque;
 
-use super::trial::{Trial, Trials};
-use crate::sim::{Fork, Plan, below};
+use super::runner::{Execution, Runner};
+use crate::sim::{ChoicePoint, Schedule, below};
 
 /// One seed in this many is run with the injections at every step.
 const SEEDS_PER_SWEEP: u64 = 16;
 
 /// Why an exploration ended early.
-pub(super) enum Halt {
-    Found(Box<Trial>),
+pub(super) enum EarlyExit {
+    Found(Box<Execution>),
     OutOfBudget,
 }
 
 pub(super) struct Explorer<'a, 'b> {
-    pub(super) trials: &'a mut Trials<'b>,
-    /// The counts of `trials` at which to give up.
-    pub(super) last_run: usize,
-    pub(super) last_poll: usize,
-    /// Only a failure like this one counts.
-    pub(super) like: Option<&'a Trial>,
+    pub(super) runner: &'a mut Runner<'b>,
+    /// The exploration gives up when the runner's counts reach these.
+    pub(super) max_runs: usize,
+    pub(super) max_polls: usize,
+    /// If set, other failures are ignored, so that shrinking does not switch to another bug.
+    pub(super) same_failure_as: Option<&'a Execution>,
 }
 
 impl Explorer<'_, '_> {
-    pub(super) fn attempt(&mut self, plan: Plan, seed: Option<u64>) -> Result<Trial, Halt> {
-        if self.trials.runs >= self.last_run || self.trials.polls >= self.last_poll {
-            return Err(Halt::OutOfBudget);
+    pub(super) fn attempt(
+        &mut self,
+        schedule: Schedule,
+        seed: Option<u64>,
+    ) -> Result<Execution, EarlyExit> {
+        if self.runner.runs >= self.max_runs || self.runner.polls >= self.max_polls {
+            return Err(EarlyExit::OutOfBudget);
         }
-        let trial = self.trials.run(plan, seed);
-        if trial.failure.is_some() && self.like.is_none_or(|like| trial.ends_like(like)) {
-            return Err(Halt::Found(Box::new(trial)));
+        let execution = self.runner.run(schedule, seed);
+        if execution.failure.is_some()
+            && self
+                .same_failure_as
+                .is_none_or(|other| execution.ends_like(other))
+        {
+            return Err(EarlyExit::Found(Box::new(execution)));
         }
-        Ok(trial)
+        Ok(execution)
     }
 
     /// Tries each seed with the injections at random steps. Then, in plain order and under some of
     /// the seeds, moves each injection through every step of its window.
-    pub(super) fn seeds(&mut self, seeds: u64, plain_windows: &[usize]) -> Result<(), Halt> {
-        let plan_for = |seed: u64| {
+    pub(super) fn seeds(&mut self, seeds: u64, plain_windows: &[usize]) -> Result<(), EarlyExit> {
+        let schedule_for = |seed: u64| {
             let mut rng = fastrand::Rng::with_seed(!seed);
             let steps = plain_windows.iter().map(|steps| below(&mut rng, steps + 1));
-            Plan {
+            Schedule {
                 jitter: seed,
                 injections: steps.enumerate().collect(),
-                ..Plan::default()
+                ..Schedule::default()
             }
         };
         for seed in 1..=seeds {
-            self.attempt(plan_for(seed), Some(seed))?;
+            self.attempt(schedule_for(seed), Some(seed))?;
         }
         if !plain_windows.is_empty() {
-            self.sweep(&Plan::default(), None, plain_windows.len())?;
+            self.sweep(&Schedule::default(), None, plain_windows.len())?;
             for seed in 1..=seeds.div_ceil(SEEDS_PER_SWEEP) {
-                self.sweep(&plan_for(seed), Some(seed), plain_windows.len())?;
+                self.sweep(&schedule_for(seed), Some(seed), plain_windows.len())?;
             }
         }
         Ok(())
     }
 
-    fn sweep(&mut self, base: &Plan, seed: Option<u64>, windows: usize) -> Result<(), Halt> {
+    fn sweep(
+        &mut self,
+        base: &Schedule,
+        seed: Option<u64>,
+        windows: usize,
+    ) -> Result<(), EarlyExit> {
         for window in 0..windows {
             for step in 0.. {
-                let mut plan = base.clone();
-                plan.injections.insert(window, step);
-                let taken = self.attempt(plan, seed)?.trace.plan;
+                let mut schedule = base.clone();
+                schedule.injections.insert(window, step);
+                let taken = self.attempt(schedule, seed)?.trace.schedule;
                 if !taken.injections.contains_key(&window) {
                     break;
                 }
@@ -73,60 +86,68 @@ impl Explorer<'_, '_> {
         Ok(())
     }
 
-    /// Tries every plan of up to `bound` departures, fewest first, with the injections at every
-    /// combination of steps. Says whether the bound left none out.
-    pub(super) fn every_plan(&mut self, jitter: u64, bound: usize) -> Result<bool, Halt> {
-        let root = Plan {
+    /// Tries every schedule of up to `bound` departures, fewest first, with the injections at every
+    /// combination of steps. Returns whether those were all the schedules there are.
+    pub(super) fn every_schedule(&mut self, jitter: u64, bound: usize) -> Result<bool, EarlyExit> {
+        let root = Schedule {
             jitter,
-            ..Plan::default()
+            ..Schedule::default()
         };
         let mut frontier = Frontier {
             parents: VecDeque::new(),
             bound,
-            is_whole: true,
+            is_complete: true,
         };
         self.with_every_injection(root, &mut frontier)?;
         while let Some(parent) = frontier.parents.pop_front() {
-            // Running a parent again costs less than keeping the forks of them all.
-            let forks = self.attempt(parent.clone(), None)?.trace.open_forks;
-            self.trials.runs -= 1;
-            for fork in forks {
-                let Fork::Order { choice, options } = fork else {
+            // Running a parent again costs less than storing the choice points of every parent.
+            let points = self.attempt(parent.clone(), None)?.trace.open_points;
+            self.runner.runs -= 1;
+            for point in points {
+                let ChoicePoint::Order { choice, options } = point else {
                     continue;
                 };
-                for place in 1..options {
-                    let mut plan = parent.clone();
-                    plan.departures.insert(choice, place);
-                    self.with_every_injection(plan, &mut frontier)?;
+                for index in 1..options {
+                    let mut schedule = parent.clone();
+                    schedule.departures.insert(choice, index);
+                    self.with_every_injection(schedule, &mut frontier)?;
                 }
             }
         }
-        Ok(frontier.is_whole)
+        Ok(frontier.is_complete)
     }
 
-    fn with_every_injection(&mut self, plan: Plan, frontier: &mut Frontier) -> Result<(), Halt> {
-        let forks = self.attempt(plan.clone(), None)?.trace.open_forks;
-        if forks.iter().any(|fork| matches!(fork, Fork::Order { .. })) {
-            if plan.departures.len() < frontier.bound {
-                frontier.parents.push_back(plan.clone());
+    fn with_every_injection(
+        &mut self,
+        schedule: Schedule,
+        frontier: &mut Frontier,
+    ) -> Result<(), EarlyExit> {
+        let points = self.attempt(schedule.clone(), None)?.trace.open_points;
+        if points
+            .iter()
+            .any(|point| matches!(point, ChoicePoint::Order { .. }))
+        {
+            if schedule.departures.len() < frontier.bound {
+                frontier.parents.push_back(schedule.clone());
             } else {
-                frontier.is_whole = false;
+                frontier.is_complete = false;
             }
         }
-        for fork in forks {
-            if let Fork::Injection { window, step } = fork {
-                let mut plan = plan.clone();
-                plan.injections.insert(window, step);
-                self.with_every_injection(plan, frontier)?;
+        for point in points {
+            if let ChoicePoint::Injection { window, step } = point {
+                let mut schedule = schedule.clone();
+                schedule.injections.insert(window, step);
+                self.with_every_injection(schedule, frontier)?;
             }
         }
         Ok(())
     }
 }
 
+/// The queue of a breadth-first search over schedules.
 struct Frontier {
-    /// Plans that have been run, and can take one more departure.
-    parents: VecDeque<Plan>,
+    /// Schedules that have been run, and can take one more departure.
+    parents: VecDeque<Schedule>,
     bound: usize,
-    is_whole: bool,
+    is_complete: bool,
 }

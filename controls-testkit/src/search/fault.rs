@@ -30,7 +30,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// A fault that has not struck. Its clones share it.
+    /// A fault with no failure queued. Its clones share one queue.
     pub fn new() -> Self {
         let (sender, errors) = async_channel::unbounded();
         Self { sender, errors }
@@ -43,18 +43,18 @@ impl Fault {
         sent.expect("the queue has no bound, and this fault holds its receiver");
     }
 
-    /// Wraps a run, which is dropped wherever it waits when the fault strikes.
+    /// Wraps a run, which is dropped wherever it waits when [`fail`](Self::fail) is called.
     pub fn around<F>(&self, run: F) -> impl Future<Output = RunResult> + use<F>
     where
         F: Future<Output = RunResult>,
     {
         let fault = self.clone();
-        let struck = async move {
+        let failed = async move {
             // The whole fault moves in, so that its sender keeps the queue open.
             let fault = fault;
             Err(fault.errors.recv().await?)
         };
-        futures_lite::future::or(struck, run)
+        futures_lite::future::or(failed, run)
     }
 }
 

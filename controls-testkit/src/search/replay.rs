@@ -5,20 +5,21 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::sim::{Plan, mix};
+use crate::sim::{Schedule, mix};
 
 pub(super) const VARIABLE: &str = "CONTROLS_REPLAY";
 const VERSION: &str = "v1";
 
 pub(super) struct Replay {
-    /// Which search it is for.
+    /// The id of the search that printed it, from `identify`.
     pub(super) search: u32,
-    pub(super) plan: Plan,
+    pub(super) schedule: Schedule,
     pub(super) fingerprint: u32,
 }
 
-/// Tells a search from the others in its process: by its test, its scenario's function, and how
-/// many searches of that function came before. Line numbers would change as the user debugs.
+/// An id that tells a search from the others in its process. It hashes the test's name, the
+/// scenario's type and how many searches of that type came before. A line number would change as
+/// the user edits the test.
 pub(super) fn identify(scenario: &'static str) -> u32 {
     thread_local! {
         static SEARCHES: RefCell<BTreeMap<&'static str, u32>> = const { RefCell::new(BTreeMap::new()) };
@@ -50,9 +51,9 @@ impl fmt::Display for Replay {
         let body = format!(
             "{VERSION}-{:08x}-j{}-d{}-i{}-{:08x}",
             self.search,
-            self.plan.jitter,
-            pairs(&self.plan.departures),
-            pairs(&self.plan.injections),
+            self.schedule.jitter,
+            pairs(&self.schedule.departures),
+            pairs(&self.schedule.injections),
             self.fingerprint,
         );
         write!(f, "{body}-{:08x}", hash(&body))
@@ -103,7 +104,7 @@ fn parse(text: &str) -> Option<Replay> {
     };
     let replay = Replay {
         search: hex(search)?,
-        plan: Plan {
+        schedule: Schedule {
             jitter: jitter.strip_prefix('j')?.parse().ok()?,
             departures: pairs(departures.strip_prefix('d')?)?,
             injections: pairs(injections.strip_prefix('i')?)?,

@@ -1,11 +1,11 @@
-//! What a search hands back.
+//! The results of a search: its coverage, or the failure that it found.
 
 use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use super::replay::{Replay, VARIABLE};
-use super::trial::Failed;
-use crate::Timeline;
+use super::runner::ExecutionFailure;
+use crate::{FindingKind, Timeline};
 
 /// How much a search that found nothing has tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,40 +58,6 @@ impl fmt::Display for Coverage {
     }
 }
 
-/// What went wrong in a search.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum FindingKind {
-    /// The scenario or an unsupervised task panicked, as a failed assertion does.
-    Panic,
-    /// Nothing was ready and no timer was set.
-    Deadlock,
-    /// Tasks kept running while time stood still.
-    Livelock,
-    /// Virtual time would have passed its limit.
-    TimeLimit,
-    /// Tasks or units outlived the scenario.
-    LeftAlive,
-    /// One schedule gave two different runs.
-    Nondeterministic,
-    /// A replay value is damaged or outdated, or `CONTROLS_SEARCH` is not a number.
-    BadSetting,
-}
-
-impl fmt::Display for FindingKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Panic => "panic",
-            Self::Deadlock => "deadlock",
-            Self::Livelock => "livelock",
-            Self::TimeLimit => "out of time",
-            Self::LeftAlive => "left alive",
-            Self::Nondeterministic => "not deterministic",
-            Self::BadSetting => "bad setting",
-        })
-    }
-}
-
 /// A failed search. `Display` and `Debug` give the whole report.
 pub struct Finding {
     kind: FindingKind,
@@ -101,14 +67,14 @@ pub struct Finding {
 
 struct FailingRun {
     heading: String,
-    place: Option<String>,
+    location: Option<String>,
     replay: Replay,
     timeline: Timeline,
     svg: io::Result<PathBuf>,
 }
 
 impl Finding {
-    /// A finding that no schedule is to blame for.
+    /// A finding that is not caused by any one schedule.
     pub(super) fn general(kind: FindingKind, message: String) -> Self {
         let run = None;
         Self { kind, message, run }
@@ -116,15 +82,15 @@ impl Finding {
 
     pub(super) fn of_run(
         heading: String,
-        failed: Failed,
+        failed: ExecutionFailure,
         replay: Replay,
         timeline: Timeline,
     ) -> Self {
         let run = FailingRun {
             heading,
-            place: failed
+            location: failed
                 .panic
-                .place
+                .location
                 .filter(|_| failed.kind == FindingKind::Panic),
             svg: save(&timeline, &replay),
             replay,
@@ -149,7 +115,7 @@ impl Finding {
 
     /// How often the failing run departs from plain order. `None` if no run is to blame.
     pub fn departures(&self) -> Option<usize> {
-        Some(self.run.as_ref()?.replay.plan.departures.len())
+        Some(self.run.as_ref()?.replay.schedule.departures.len())
     }
 
     /// The value for `CONTROLS_REPLAY` or [`Search::replay`](crate::Search::replay).
@@ -184,8 +150,8 @@ impl fmt::Display for Finding {
             return f.write_str(&self.message);
         };
         writeln!(f, "{}\n\n{}", run.heading, self.message)?;
-        if let Some(place) = &run.place {
-            writeln!(f, "  at {place}")?;
+        if let Some(location) = &run.location {
+            writeln!(f, "  at {location}")?;
         }
         writeln!(f, "\n{}\n", run.timeline.to_string().trim_end())?;
         match &run.svg {

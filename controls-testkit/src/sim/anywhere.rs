@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use controls_core::{Clock, Controller, Outcome};
 
-use super::Sim;
-use super::guide::Guide;
+use super::search_scheduler::SearchScheduler;
+use super::simulation::Sim;
 
 impl Sim {
     /// Runs tasks up to some step of the next `window` of virtual time, and calls `action` there.
@@ -45,7 +45,8 @@ impl Sim {
         label: impl fmt::Display,
         action: impl FnOnce() -> T,
     ) -> T {
-        self.executor.with_guide(Guide::open_window);
+        self.executor
+            .with_search_scheduler(SearchScheduler::open_window);
         let mut steps = 0..;
         self.advance_unless(window, || {
             steps.next().is_some_and(|step| self.executor.injects(step))

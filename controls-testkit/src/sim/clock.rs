@@ -2,9 +2,10 @@
 
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{self, Poll};
 
+use controls_core::support::lock;
 use controls_core::{Clock, Instant, Timer};
 
 use super::timers::{TimerId, Timers};
@@ -14,7 +15,8 @@ pub(super) struct VirtualClock(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    /// Read without the lock, but moved only under it, so that no timer is filed in the past.
+    /// It is read without the lock. It changes only under the lock, so that a timer cannot be
+    /// registered for a time that has passed.
     now: AtomicU64,
     timers: Mutex<Timers>,
 }
@@ -52,7 +54,7 @@ impl VirtualClock {
     }
 
     fn timers(&self) -> MutexGuard<'_, Timers> {
-        self.0.timers.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.timers)
     }
 }
 
@@ -78,8 +80,8 @@ struct VirtualTimer {
 }
 
 impl VirtualTimer {
-    fn withdraw(&mut self) {
-        // A timer that is due has left the queue, or is about to.
+    fn deregister(&mut self) {
+        // A timer that is due needs no removal, since `move_locked` takes it from the queue.
         if let Some(id) = self.id.take().filter(|_| self.at > self.clock.now()) {
             let waker = self.clock.timers().remove(id);
             drop(waker);
@@ -115,13 +117,13 @@ impl Future for VirtualTimer {
 
 impl Timer for VirtualTimer {
     fn reset(mut self: Pin<&mut Self>, at: Instant) {
-        self.withdraw();
+        self.deregister();
         self.at = at;
     }
 }
 
 impl Drop for VirtualTimer {
     fn drop(&mut self) {
-        self.withdraw();
+        self.deregister();
     }
 }

@@ -1,66 +1,23 @@
-//! Says by name why a run cannot go on.
+//! Panics with the reason that a run cannot go on, and the names of the tasks involved.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::Sim;
-use super::executor::{Runner, Turn};
+use super::executor::MAIN_LABEL;
+use super::livelock::MAX_NAMED;
+use super::simulation::Sim;
 use crate::FindingKind;
 
-pub(crate) const LIVELOCK_POLLS: usize = 1_000_000;
-/// The limit grows by a thousandth for each live task, so that a big fleet has room.
-const TASKS_TO_DOUBLE: usize = 1_000;
-/// Tasks that end are a sign of progress, but no proof: each may have spawned the next.
-const ALLOWANCE_FOR_ENDINGS: usize = 16;
-const MOST_NAMED: usize = 32;
-pub(super) const MAIN: &str = "the future in block_on";
-
-/// Counts the polls for which time has stood still.
-#[derive(Default)]
-pub(super) struct Standstill {
-    polls: usize,
-    last_ending: usize,
-    most_tasks: usize,
-}
-
-impl Standstill {
-    /// Counts one poll, and says whether it is one too many.
-    #[inline]
-    pub(super) fn is_livelock(&mut self, turn: Turn, sim: &Sim) -> bool {
-        self.polls += 1;
-        if turn == Turn::Ended {
-            self.last_ending = self.polls;
-        }
-        self.polls > sim.livelock_polls && self.is_past_allowance(sim)
-    }
-
-    #[cold]
-    fn is_past_allowance(&mut self, sim: &Sim) -> bool {
-        self.most_tasks = self.most_tasks.max(sim.live_tasks());
-        let for_tasks = sim.livelock_polls.saturating_mul(self.most_tasks) / TASKS_TO_DOUBLE;
-        let limit = sim.livelock_polls.saturating_add(for_tasks);
-        self.polls - self.last_ending > limit || self.polls / ALLOWANCE_FOR_ENDINGS > limit
-    }
-}
-
 impl Sim {
-    /// Runs what is ready, and checks that every task has ended. A search does this after each run.
-    ///
-    /// # Panics
-    ///
-    /// If a task or a unit is left alive. The message names them.
     #[track_caller]
-    pub fn assert_nothing_left(&self) {
-        self.run_until_idle();
-        if self.live_tasks() > 0 {
-            let mut what = format!("these never ended:{}", self.list_tasks());
-            let units = self.history.iter().flat_map(|history| history.live_units());
-            let units: Vec<_> = units.take(MOST_NAMED).collect();
-            if !units.is_empty() {
-                what += &format!("\nThe units among them: {}", units.join(", "));
-            }
-            self.diagnose(FindingKind::LeftAlive, &what);
+    pub(super) fn report_left_alive(&self) -> ! {
+        let mut what = format!("these never ended:{}", self.list_tasks());
+        let units = self.history.iter().flat_map(|history| history.live_units());
+        let units: Vec<_> = units.take(MAX_NAMED).collect();
+        if !units.is_empty() {
+            what += &format!("\nThe units among them: {}", units.join(", "));
         }
+        self.diagnose(FindingKind::LeftAlive, &what)
     }
 
     #[track_caller]
@@ -71,7 +28,7 @@ impl Sim {
                 format!("time moves only by hand, and no thread woke a task in {patience:?}")
             }
         };
-        let what = format!("{why}. Waiting:\n  {MAIN}{}", self.list_tasks());
+        let what = format!("{why}. Waiting:\n  {MAIN_LABEL}{}", self.list_tasks());
         self.diagnose(FindingKind::Deadlock, &what)
     }
 
@@ -85,7 +42,7 @@ impl Sim {
     /// `busy` names the tasks that were ready in the last polls.
     #[track_caller]
     pub(super) fn report_livelock(&self, busy: &BTreeSet<String>) -> ! {
-        let names = busy.iter().take(MOST_NAMED).cloned().collect();
+        let names = busy.iter().take(MAX_NAMED).cloned().collect();
         let what = format!(
             "time stood still for over {} polls (if that is honest work, raise `livelock_polls`). \
              Always ready:{}",
@@ -96,7 +53,7 @@ impl Sim {
     }
 
     fn list_tasks(&self) -> String {
-        list(self.executor.labels(MOST_NAMED), self.live_tasks())
+        list(self.executor.labels(MAX_NAMED), self.live_tasks())
     }
 
     #[track_caller]
@@ -104,7 +61,7 @@ impl Sim {
         self.diagnosis.get_or_init(|| kind);
         let elapsed = self.elapsed();
         // In a search the seed alone does not repeat the run.
-        let seed = (!self.is_guided).then(|| format!(" with seed {}", self.seed));
+        let seed = (!self.is_in_search).then(|| format!(" with seed {}", self.seed));
         panic!(
             "{kind} after {elapsed:?}{}: {what}",
             seed.unwrap_or_default()
@@ -112,25 +69,8 @@ impl Sim {
     }
 }
 
-/// Watches the last polls of a livelock, since tasks that wake each other are not ready together.
-#[derive(Default)]
-pub(super) struct Suspects {
-    pub(super) names: BTreeSet<String>,
-    polls: usize,
-}
-
-impl Suspects {
-    /// Says whether enough polls have been seen.
-    #[cold]
-    pub(super) fn watch(&mut self, runner: &Runner<'_>) -> bool {
-        self.names.extend(runner.ready_labels(MOST_NAMED));
-        self.polls += 1;
-        self.polls > 2 * MOST_NAMED
-    }
-}
-
 fn list(mut names: Vec<String>, total: usize) -> String {
-    if let more @ 1.. = total.saturating_sub(MOST_NAMED) {
+    if let more @ 1.. = total.saturating_sub(MAX_NAMED) {
         names.push(format!("and {more} more"));
     }
     names.iter().flat_map(|name| ["\n  ", name]).collect()

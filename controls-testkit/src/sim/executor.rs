@@ -7,32 +7,35 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{self, Poll, Wake, Waker};
 use std::time::Duration;
 
+use controls_core::support::lock;
 use controls_core::{Spawner, Task};
 
-use super::diagnosis::MAIN;
-use super::guide::Guide;
-use super::schedule::Schedule;
-use super::tasks::{TaskId, Tasks, Work};
+use super::scheduler::Scheduler;
+use super::search_scheduler::SearchScheduler;
+use super::tasks::{Runnable, TaskId, Tasks};
+
+/// How a report names the main future: the one that was passed to `block_on`.
+pub(super) const MAIN_LABEL: &str = "the future in block_on";
 
 pub(super) struct Executor {
-    guarded: Mutex<Guarded>,
+    state: Mutex<ExecutorState>,
     became_ready: Condvar,
 }
 
-struct Guarded {
+struct ExecutorState {
     tasks: Tasks,
     is_closed: bool,
     /// The threads that wait on `became_ready`.
-    sleepers: usize,
+    waiters: usize,
 }
 
 impl Executor {
-    pub(super) fn new(schedule: Schedule) -> Self {
+    pub(super) fn new(scheduler: Scheduler) -> Self {
         Self {
-            guarded: Mutex::new(Guarded {
-                tasks: Tasks::new(schedule),
+            state: Mutex::new(ExecutorState {
+                tasks: Tasks::new(scheduler),
                 is_closed: false,
-                sleepers: 0,
+                waiters: 0,
             }),
             became_ready: Condvar::new(),
         }
@@ -43,84 +46,87 @@ impl Executor {
     }
 
     /// The labels of up to `most` tasks.
-    pub(super) fn labels(&self, most: usize) -> Vec<String> {
-        let slots = self.lock().tasks.slots(most);
+    pub(super) fn labels(&self, max: usize) -> Vec<String> {
+        let slots = self.lock().tasks.slots(max);
         slots
             .into_iter()
             .filter_map(|slot| self.label(slot))
             .collect()
     }
 
-    /// `None` for a main future.
+    /// The label of the task in `slot`, or `None` for a main future.
     fn label(&self, slot: usize) -> Option<String> {
-        let work = self.lock().tasks.work_mut(slot)?.take()?;
-        let label = work.task.to_string();
-        *self.lock().tasks.work_mut(slot)? = Some(work);
+        let runnable = self.lock().tasks.runnable_mut(slot)?.take()?;
+        let label = runnable.task.to_string();
+        *self.lock().tasks.runnable_mut(slot)? = Some(runnable);
         Some(label)
     }
 
     pub(super) fn injects(&self, step: usize) -> bool {
-        self.lock().tasks.schedule.injects(step)
+        self.lock().tasks.scheduler.injects(step)
     }
 
-    /// Does nothing outside a search.
-    pub(super) fn with_guide<T>(&self, action: impl FnOnce(&mut Guide) -> T) -> Option<T> {
-        self.lock().tasks.schedule.guide().map(action)
+    /// Calls `action` in a search, and returns `None` outside one.
+    pub(super) fn with_search_scheduler<T>(
+        &self,
+        action: impl FnOnce(&mut SearchScheduler) -> T,
+    ) -> Option<T> {
+        self.lock().tasks.scheduler.search().map(action)
     }
 
-    /// Says whether a task became ready within `patience` of real time.
+    /// Waits up to `patience` of real time for a task to become ready, and returns whether one did.
     pub(super) fn wait_for_thread(&self, patience: Duration) -> bool {
-        let mut guarded = self.lock();
-        guarded.sleepers += 1;
-        let (mut guarded, wait) = self
+        let mut state = self.lock();
+        state.waiters += 1;
+        let (mut state, wait) = self
             .became_ready
-            .wait_timeout_while(guarded, patience, |guarded| !guarded.tasks.has_ready())
+            .wait_timeout_while(state, patience, |state| !state.tasks.has_ready())
             .unwrap_or_else(PoisonError::into_inner);
-        guarded.sleepers -= 1;
+        state.waiters -= 1;
         !wait.timed_out()
     }
 
-    fn rouse(&self, guarded: &Guarded) {
-        if guarded.sleepers > 0 {
+    fn notify_waiters(&self, state: &ExecutorState) {
+        if state.waiters > 0 {
             self.became_ready.notify_all();
         }
     }
 
     /// Drops every task, which breaks the cycles through their wakers and runtimes.
     pub(super) fn close(&self) {
-        let mut guarded = self.lock();
-        guarded.is_closed = true;
-        let tasks = guarded.tasks.take_all();
-        drop(guarded);
+        let mut state = self.lock();
+        state.is_closed = true;
+        let tasks = state.tasks.take_all();
+        drop(state);
         drop(tasks);
     }
 
-    /// Also says whether any task is ready afterwards.
-    fn poll(&self, id: TaskId, mut work: Work) -> (Turn, bool) {
+    /// Polls one task. The flag says whether any task is ready afterwards.
+    fn poll(&self, id: TaskId, mut runnable: Runnable) -> (Polled, bool) {
         let polled = panic::catch_unwind(AssertUnwindSafe(move || {
-            let mut cx = task::Context::from_waker(&work.waker);
-            match Pin::new(&mut work.task).poll(&mut cx) {
-                Poll::Pending => Some(work),
+            let mut cx = task::Context::from_waker(&runnable.waker);
+            match Pin::new(&mut runnable.task).poll(&mut cx) {
+                Poll::Pending => Some(runnable),
                 Poll::Ready(()) => None,
             }
         }));
-        let mut guarded = self.lock();
-        let turn = match polled {
-            Ok(Some(work)) => {
-                guarded.tasks.suspend(id, Some(work));
-                Turn::Taken
+        let mut state = self.lock();
+        let outcome = match polled {
+            Ok(Some(runnable)) => {
+                state.tasks.suspend(id, Some(runnable));
+                Polled::Pending
             }
             Ok(None) => {
-                guarded.tasks.remove(id);
-                Turn::Ended
+                state.tasks.remove(id);
+                Polled::Ended
             }
             Err(payload) => {
-                guarded.tasks.remove(id);
-                drop(guarded);
+                state.tasks.remove(id);
+                drop(state);
                 panic::resume_unwind(payload);
             }
         };
-        (turn, guarded.tasks.has_ready())
+        (outcome, state.tasks.has_ready())
     }
 
     fn waker(self: &Arc<Self>, id: TaskId) -> Waker {
@@ -128,8 +134,8 @@ impl Executor {
         Waker::from(Arc::new(TaskWaker { executor, id }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Guarded> {
-        self.guarded.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, ExecutorState> {
+        lock(&self.state)
     }
 }
 
@@ -137,14 +143,14 @@ pub(super) struct SimSpawner(pub(super) Arc<Executor>);
 
 impl Spawner for SimSpawner {
     fn spawn(&self, task: Task) {
-        let mut guarded = self.0.lock();
-        if guarded.is_closed {
-            drop(guarded);
+        let mut state = self.0.lock();
+        if state.is_closed {
+            drop(state);
             drop(task);
         } else {
-            let waker = self.0.waker(guarded.tasks.next_id());
-            guarded.tasks.add(Some(Work { task, waker }));
-            self.0.rouse(&guarded);
+            let waker = self.0.waker(state.tasks.next_id());
+            state.tasks.add(Some(Runnable { task, waker }));
+            self.0.notify_waiters(&state);
         }
     }
 }
@@ -160,17 +166,18 @@ impl Wake for TaskWaker {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        let mut guarded = self.executor.lock();
-        guarded.tasks.wake(self.id);
-        self.executor.rouse(&guarded);
+        let mut state = self.executor.lock();
+        state.tasks.wake(self.id);
+        self.executor.notify_waiters(&state);
     }
 }
 
+/// The result of one call of `Poller::poll_next`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
-    /// A task had the turn.
-    Taken,
-    /// A task had its last turn.
+pub(super) enum Polled {
+    /// A task was polled and has not ended, or an outer call's main future was postponed.
+    Pending,
+    /// A task was polled and has ended.
     Ended,
     /// The caller is to poll its main future.
     Main,
@@ -178,61 +185,65 @@ pub(super) enum Turn {
     Idle,
 }
 
-/// One call's use of the executor. Calls nest when a future calls `advance`.
-pub(super) struct Runner<'a> {
+/// Polls ready tasks for one call of `block_on` or `advance`. There can be several at once, since a
+/// future may call `advance`.
+pub(super) struct Poller<'a> {
     executor: &'a Executor,
     main: Option<TaskId>,
     /// The ready main futures of outer calls, which cannot be polled until this call returns.
     postponed: Vec<TaskId>,
-    /// The last poll left nothing ready, which saves the next turn a lock.
-    ran_dry: bool,
+    /// Whether the last poll left nothing ready. Remembering that saves taking the lock again.
+    is_queue_empty: bool,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> Poller<'a> {
     pub(super) fn new(executor: &'a Executor) -> Self {
         Self {
             executor,
             main: None,
             postponed: Vec::new(),
-            ran_dry: false,
+            is_queue_empty: false,
         }
     }
 
-    /// A runner whose caller has a future of its own, which takes turns with the tasks.
+    /// A poller for `block_on`, whose main future is scheduled like any task. The waker is that
+    /// future's.
     pub(super) fn with_main(executor: &'a Arc<Executor>) -> (Self, Waker) {
-        let mut guarded = executor.lock();
-        let id = guarded.tasks.next_id();
-        guarded.tasks.add(None);
-        let mut runner = Self::new(executor);
-        runner.main = Some(id);
-        (runner, executor.waker(id))
+        let mut state = executor.lock();
+        let id = state.tasks.next_id();
+        state.tasks.add(None);
+        let mut poller = Self::new(executor);
+        poller.main = Some(id);
+        (poller, executor.waker(id))
     }
 
-    pub(super) fn turn(&mut self) -> Turn {
-        if std::mem::take(&mut self.ran_dry) {
-            return Turn::Idle;
+    pub(super) fn poll_next(&mut self) -> Polled {
+        if std::mem::take(&mut self.is_queue_empty) {
+            return Polled::Idle;
         }
         let next = self.executor.lock().tasks.take_ready();
         match next {
-            None => Turn::Idle,
-            Some((id, Some(work))) => {
-                let (turn, has_ready) = self.executor.poll(id, work);
-                self.ran_dry = !has_ready;
-                turn
+            None => Polled::Idle,
+            Some((id, Some(runnable))) => {
+                let (outcome, has_ready) = self.executor.poll(id, runnable);
+                self.is_queue_empty = !has_ready;
+                outcome
             }
-            Some((id, None)) if self.main == Some(id) => Turn::Main,
+            Some((id, None)) if self.main == Some(id) => Polled::Main,
             Some((id, None)) => {
                 self.postponed.push(id);
-                Turn::Taken
+                Polled::Pending
             }
         }
     }
 
-    pub(super) fn ready_labels(&self, most: usize) -> impl Iterator<Item = String> {
-        let slots = self.executor.lock().tasks.ready_slots(most);
-        slots
-            .into_iter()
-            .map(|slot| self.executor.label(slot).unwrap_or_else(|| MAIN.to_owned()))
+    pub(super) fn ready_labels(&self, max: usize) -> impl Iterator<Item = String> {
+        let slots = self.executor.lock().tasks.ready_slots(max);
+        slots.into_iter().map(|slot| {
+            self.executor
+                .label(slot)
+                .unwrap_or_else(|| MAIN_LABEL.to_owned())
+        })
     }
 
     pub(super) fn suspend_main(&self) {
@@ -242,10 +253,10 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Drop for Runner<'_> {
+impl Drop for Poller<'_> {
     fn drop(&mut self) {
-        let mut guarded = self.executor.lock();
-        let tasks = &mut guarded.tasks;
+        let mut state = self.executor.lock();
+        let tasks = &mut state.tasks;
         for &id in &self.postponed {
             tasks.suspend(id, None);
             tasks.wake(id);
@@ -253,6 +264,6 @@ impl Drop for Runner<'_> {
         if let Some(id) = self.main {
             tasks.remove_main(id);
         }
-        self.executor.rouse(&guarded);
+        self.executor.notify_waiters(&state);
     }
 }

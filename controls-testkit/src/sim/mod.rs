@@ -1,179 +1,28 @@
+//! A deterministic executor with virtual time.
+//!
+//! Each file uses only those that come before it in this list:
+//!
+//! 1. `rng`, `search_scheduler` and `scheduler` choose which ready task runs next.
+//! 2. `tasks` and `executor` store and poll tasks, and `timers` and `clock` keep virtual time.
+//! 3. `livelock` detects tasks that keep running while time stands still.
+//! 4. `simulation` defines [`Sim`].
+//! 5. `diagnosis`, `running` and `anywhere` add its methods that report a stuck run, run tasks and
+//!    inject an action.
+
 mod anywhere;
 mod clock;
 mod diagnosis;
 mod executor;
-mod guide;
+mod livelock;
+mod rng;
 mod running;
-mod schedule;
+mod scheduler;
+mod search_scheduler;
+mod simulation;
 mod tasks;
 mod timers;
 
-use std::fmt;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-
-use controls_core::{Clock, Instant, Runtime};
-
-use crate::{FindingKind, History};
-use clock::VirtualClock;
-pub(crate) use diagnosis::LIVELOCK_POLLS;
-use executor::{Executor, SimSpawner};
-pub(crate) use guide::{Fork, Guide, Plan, Trace, mix};
-use schedule::Schedule;
-pub(crate) use schedule::below;
-
-/// A seeded executor with virtual time.
-///
-/// Tasks run on the thread that calls [`block_on`](Sim::block_on) or [`advance`](Sim::advance).
-/// The seed picks which ready task runs next and draws the jitter, so one seed gives one run. Time
-/// moves only when nothing can run, and then jumps to the next timer.
-///
-/// Another thread may wake or spawn a task, but only with [`manual_time`](Sim::manual_time) does
-/// the simulation wait for one. Dropping the `Sim` drops every task, and a task spawned after that
-/// is dropped at once.
-///
-/// ```
-/// use controls_testkit::Sim;
-/// use std::time::Duration;
-///
-/// let sim = Sim::new(7);
-/// let hour = Duration::from_secs(3600);
-/// sim.block_on(sim.runtime().sleep(hour));
-/// assert_eq!(sim.elapsed(), hour);
-/// ```
-pub struct Sim {
-    seed: u64,
-    executor: Arc<Executor>,
-    clock: VirtualClock,
-    runtime: Runtime,
-    history: Option<History>,
-    is_guided: bool,
-    time_limit: Option<Duration>,
-    livelock_polls: usize,
-    /// How long to wait for a thread. `Some` when time moves only by hand.
-    patience: Option<Duration>,
-    diagnosis: OnceLock<FindingKind>,
-}
-
-impl Sim {
-    /// A simulation with no tasks, at [`Instant::ORIGIN`].
-    pub fn new(seed: u64) -> Self {
-        Self::scheduled(seed, Schedule::seeded(seed))
-    }
-
-    /// Like [`new`](Sim::new), and keeps a [`history`](Sim::history) of every unit.
-    pub fn recording(seed: u64) -> Self {
-        Self::new(seed).recorded()
-    }
-
-    /// One run of a search. With a seed, the order of tasks comes from it and not from the plan.
-    pub(crate) fn guided(plan: Plan, seed: Option<u64>) -> Self {
-        let jitter = plan.jitter;
-        Self::scheduled(jitter, Schedule::Guided(Box::new(Guide::new(plan, seed)))).recorded()
-    }
-
-    fn recorded(mut self) -> Self {
-        let history = self.history.insert(History::new());
-        self.runtime = history.watch(self.runtime.clone());
-        self
-    }
-
-    fn scheduled(seed: u64, mut schedule: Schedule) -> Self {
-        let is_guided = schedule.guide().is_some();
-        let executor = Arc::new(Executor::new(schedule));
-        let clock = VirtualClock::default();
-        let runtime = Runtime::new(SimSpawner(executor.clone()), clock.clone()).with_seed(seed);
-        Self {
-            seed,
-            executor,
-            clock,
-            runtime,
-            history: None,
-            is_guided,
-            time_limit: None,
-            livelock_polls: LIVELOCK_POLLS,
-            patience: None,
-            diagnosis: OnceLock::new(),
-        }
-    }
-
-    /// Panics, naming the live tasks, instead of moving the clock past `limit`. This catches a wait
-    /// that never ends while some timer keeps ticking. There is no limit by default.
-    #[must_use]
-    pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.time_limit = Some(limit);
-        self
-    }
-
-    /// Sets how many polls in a row, with time standing still and no task ending, are a livelock.
-    ///
-    /// The default is a million. Each live task adds a thousandth, and while tasks keep ending the
-    /// limit is 16 times as high.
-    #[must_use]
-    pub fn livelock_polls(mut self, polls: usize) -> Self {
-        self.livelock_polls = polls;
-        self
-    }
-
-    /// Moves time only in [`advance`](Sim::advance), so that no timeout fires while a real thread
-    /// works. When nothing is ready, [`block_on`](Sim::block_on) waits for a thread to wake a task,
-    /// and reports a deadlock after `patience` of real time.
-    #[must_use]
-    pub fn manual_time(mut self, patience: Duration) -> Self {
-        self.patience = Some(patience);
-        self
-    }
-
-    /// What the units on this simulation have done.
-    ///
-    /// # Panics
-    ///
-    /// Unless this is a [`recording`](Sim::recording) simulation or one of a search.
-    #[track_caller]
-    pub fn history(&self) -> History {
-        let history = self.history.clone();
-        history.expect("`Sim::new` records nothing: use `Sim::recording`")
-    }
-
-    /// The runtime that spawns on this simulation and reads its clock.
-    pub fn runtime(&self) -> Runtime {
-        self.runtime.clone()
-    }
-
-    /// The virtual time that has passed.
-    pub fn elapsed(&self) -> Duration {
-        self.clock.now() - Instant::ORIGIN
-    }
-
-    /// How many spawned tasks have not ended. The future in `block_on` is not one of them.
-    pub fn live_tasks(&self) -> usize {
-        self.executor.live_tasks()
-    }
-
-    pub(crate) fn take_trace(&self) -> Trace {
-        let trace = self
-            .executor
-            .with_guide(|guide| std::mem::take(&mut guide.trace));
-        trace.unwrap_or_default()
-    }
-
-    pub(crate) fn diagnosis(&self) -> Option<FindingKind> {
-        self.diagnosis.get().copied()
-    }
-}
-
-impl Drop for Sim {
-    fn drop(&mut self) {
-        self.executor.close();
-    }
-}
-
-impl fmt::Debug for Sim {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sim")
-            .field("seed", &self.seed)
-            .field("elapsed", &self.elapsed())
-            .field("live_tasks", &self.live_tasks())
-            .finish()
-    }
-}
+pub(crate) use livelock::LIVELOCK_POLLS;
+pub(crate) use rng::{below, mix};
+pub(crate) use search_scheduler::{ChoicePoint, Schedule, Trace};
+pub use simulation::Sim;

@@ -6,43 +6,45 @@ use std::time::Duration;
 
 use controls_core::{Clock, Instant};
 
-use super::Sim;
-use super::diagnosis::{Standstill, Suspects};
-use super::executor::{Runner, Turn};
+use super::executor::{Polled, Poller};
+use super::livelock::{BusyTasks, PollCounter};
+use super::simulation::Sim;
 
-/// A runner that looks out for a livelock.
-struct Stepper<'a> {
+/// A poller that panics on a livelock.
+struct CheckedPoller<'a> {
     sim: &'a Sim,
-    runner: Runner<'a>,
-    standstill: Standstill,
-    suspects: Option<Suspects>,
+    poller: Poller<'a>,
+    counter: PollCounter,
+    busy: Option<BusyTasks>,
 }
 
-impl<'a> Stepper<'a> {
-    fn new(sim: &'a Sim, runner: Runner<'a>) -> Self {
+impl<'a> CheckedPoller<'a> {
+    fn new(sim: &'a Sim, poller: Poller<'a>) -> Self {
         Self {
             sim,
-            runner,
-            standstill: Standstill::default(),
-            suspects: None,
+            poller,
+            counter: PollCounter::default(),
+            busy: None,
         }
     }
 
     #[track_caller]
-    #[inline]
-    fn turn(&mut self) -> Turn {
-        if let Some(suspects) = &mut self.suspects {
-            if suspects.watch(&self.runner) {
-                self.sim.report_livelock(&suspects.names);
+    fn poll_next(&mut self) -> Polled {
+        if let Some(busy) = &mut self.busy {
+            if busy.sample(&self.poller) {
+                self.sim.report_livelock(&busy.names);
             }
         }
-        let turn = self.runner.turn();
-        if turn == Turn::Idle {
-            (self.standstill, self.suspects) = (Standstill::default(), None);
-        } else if self.standstill.is_livelock(turn, self.sim) {
-            self.suspects.get_or_insert_default();
+        let polled = self.poller.poll_next();
+        if polled == Polled::Idle {
+            (self.counter, self.busy) = (PollCounter::default(), None);
+        } else if self
+            .counter
+            .is_livelock(polled, self.sim.livelock_polls, &self.sim.executor)
+        {
+            self.busy.get_or_insert_default();
         }
-        turn
+        polled
     }
 }
 
@@ -72,16 +74,17 @@ impl Sim {
         self.advance_unless(duration, || false);
     }
 
-    /// Asks `stops_here` before each poll and each move of the clock.
+    /// Like `advance`, but returns early if `stops_here` is true before a poll or a move of the
+    /// clock.
     #[track_caller]
     pub(super) fn advance_unless(&self, duration: Duration, mut stops_here: impl FnMut() -> bool) {
         let end = self.clock.now() + duration;
-        let mut stepper = Stepper::new(self, Runner::new(&self.executor));
+        let mut checked = CheckedPoller::new(self, Poller::new(&self.executor));
         while !stops_here() {
-            if stepper.turn() == Turn::Idle && !self.fire_next(end) {
+            if checked.poll_next() == Polled::Idle && !self.fire_next(end) {
                 if let Some(end) = end.finite().filter(|end| *end > self.clock.now()) {
                     self.check_limit(end);
-                    self.witness(end);
+                    self.hash_time(end);
                     self.clock.move_to(end);
                 }
                 return;
@@ -101,17 +104,17 @@ impl Sim {
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
-        let (runner, waker) = Runner::with_main(&self.executor);
-        let mut stepper = Stepper::new(self, runner);
+        let (poller, waker) = Poller::with_main(&self.executor);
+        let mut checked = CheckedPoller::new(self, poller);
         let mut cx = task::Context::from_waker(&waker);
         loop {
-            match stepper.turn() {
-                Turn::Taken | Turn::Ended => {}
-                Turn::Main => match future.as_mut().poll(&mut cx) {
+            match checked.poll_next() {
+                Polled::Pending | Polled::Ended => {}
+                Polled::Main => match future.as_mut().poll(&mut cx) {
                     Poll::Ready(output) => return output,
-                    Poll::Pending => stepper.runner.suspend_main(),
+                    Poll::Pending => checked.poller.suspend_main(),
                 },
-                Turn::Idle => {
+                Polled::Idle => {
                     let goes_on = match self.patience {
                         None => self.fire_next(Instant::NEVER),
                         Some(patience) => self.executor.wait_for_thread(patience),
@@ -124,14 +127,27 @@ impl Sim {
         }
     }
 
-    /// Moves to the earliest timer, unless it lies past `end`. Says whether there was one.
+    /// Runs what is ready, and checks that every task has ended. A search does this after each run.
+    ///
+    /// # Panics
+    ///
+    /// If a task or a unit is left alive. The message names them.
+    #[track_caller]
+    pub fn assert_nothing_left(&self) {
+        self.run_until_idle();
+        if self.live_tasks() > 0 {
+            self.report_left_alive();
+        }
+    }
+
+    /// Moves to the earliest timer, unless it lies past `end`, and returns whether it moved.
     #[track_caller]
     fn fire_next(&self, end: Instant) -> bool {
         let last = self
             .time_limit
             .map_or(end, |limit| end.min(Instant::ORIGIN + limit));
         if let Some(at) = self.clock.fire_next(last) {
-            self.witness(at);
+            self.hash_time(at);
             return true;
         }
         if let Some(at) = self.clock.next_timer().filter(|at| *at <= end) {
@@ -150,10 +166,11 @@ impl Sim {
         }
     }
 
-    fn witness(&self, time: Instant) {
-        if self.is_guided {
+    /// Adds a move of the clock to the fingerprint by which a search recognises a run.
+    fn hash_time(&self, time: Instant) {
+        if self.is_in_search {
             self.executor
-                .with_guide(|guide| guide.witness(time.as_nanos()));
+                .with_search_scheduler(|search| search.hash_step(time.as_nanos()));
         }
     }
 }

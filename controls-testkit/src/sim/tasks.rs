@@ -7,16 +7,17 @@ use std::task::Waker;
 use controls_core::Task;
 use slab::Slab;
 
-use super::schedule::Schedule;
+use super::scheduler::Scheduler;
 
-/// Names one task for good: a slot is reused, and a serial number is not.
+/// Identifies a task. Slots are reused, so the serial number keeps a stale waker from waking
+/// another task.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct TaskId {
     slot: usize,
     serial: u64,
 }
 
-pub(super) struct Work {
+pub(super) struct Runnable {
     pub(super) task: Task,
     pub(super) waker: Waker,
 }
@@ -33,23 +34,23 @@ struct Entry {
     serial: u64,
     status: Status,
     /// `None` while the task runs, and for a future that `block_on` keeps on its own stack.
-    work: Option<Work>,
+    runnable: Option<Runnable>,
 }
 
 pub(super) struct Tasks {
     entries: Slab<Entry>,
     ready: VecDeque<usize>,
-    pub(super) schedule: Schedule,
+    pub(super) scheduler: Scheduler,
     next_serial: u64,
     main_futures: usize,
 }
 
 impl Tasks {
-    pub(super) fn new(schedule: Schedule) -> Self {
+    pub(super) fn new(scheduler: Scheduler) -> Self {
         Self {
             entries: Slab::new(),
             ready: VecDeque::new(),
-            schedule,
+            scheduler,
             next_serial: 0,
             main_futures: 0,
         }
@@ -67,13 +68,13 @@ impl Tasks {
         }
     }
 
-    /// Adds a ready task or, with no work, a main future.
-    pub(super) fn add(&mut self, work: Option<Work>) {
-        self.main_futures += usize::from(work.is_none());
+    /// Adds a ready task. `None` adds a main future, which `block_on` polls itself.
+    pub(super) fn add(&mut self, runnable: Option<Runnable>) {
+        self.main_futures += usize::from(runnable.is_none());
         let slot = self.entries.insert(Entry {
             serial: self.next_serial,
             status: Status::Ready,
-            work,
+            runnable,
         });
         self.next_serial += 1;
         self.ready.push_back(slot);
@@ -95,12 +96,12 @@ impl Tasks {
     }
 
     /// Takes the ready task that the schedule picks.
-    pub(super) fn take_ready(&mut self) -> Option<(TaskId, Option<Work>)> {
-        let slot = self.schedule.take(&mut self.ready)?;
+    pub(super) fn take_ready(&mut self) -> Option<(TaskId, Option<Runnable>)> {
+        let slot = self.scheduler.take(&mut self.ready)?;
         let entry = &mut self.entries[slot];
         entry.status = Status::Running;
         let serial = entry.serial;
-        Some((TaskId { slot, serial }, entry.work.take()))
+        Some((TaskId { slot, serial }, entry.runnable.take()))
     }
 
     pub(super) fn has_ready(&self) -> bool {
@@ -108,35 +109,36 @@ impl Tasks {
     }
 
     /// The slots of up to `most` spawned tasks.
-    pub(super) fn slots(&self, most: usize) -> Vec<usize> {
-        let spawned = self.entries.iter().filter(|(_, e)| e.work.is_some());
-        spawned.map(|(slot, _)| slot).take(most).collect()
+    pub(super) fn slots(&self, max: usize) -> Vec<usize> {
+        let spawned = self.entries.iter().filter(|(_, e)| e.runnable.is_some());
+        spawned.map(|(slot, _)| slot).take(max).collect()
     }
 
-    pub(super) fn ready_slots(&self, most: usize) -> Vec<usize> {
-        self.ready.iter().copied().take(most).collect()
+    pub(super) fn ready_slots(&self, max: usize) -> Vec<usize> {
+        self.ready.iter().copied().take(max).collect()
     }
 
-    /// Lends out a task without changing its place in the queue.
-    pub(super) fn work_mut(&mut self, slot: usize) -> Option<&mut Option<Work>> {
-        self.entries.get_mut(slot).map(|entry| &mut entry.work)
+    /// Gives access to a task without changing its place in the queue.
+    pub(super) fn runnable_mut(&mut self, slot: usize) -> Option<&mut Option<Runnable>> {
+        self.entries.get_mut(slot).map(|entry| &mut entry.runnable)
     }
 
     /// Gives back a task that was taken and has not ended.
-    pub(super) fn suspend(&mut self, id: TaskId, work: Option<Work>) {
+    pub(super) fn suspend(&mut self, id: TaskId, runnable: Option<Runnable>) {
         let entry = &mut self.entries[id.slot];
-        entry.work = work;
+        entry.runnable = runnable;
         if std::mem::replace(&mut entry.status, Status::Waiting) == Status::WokenWhileRunning {
             self.wake(id);
         }
     }
 
-    /// Forgets a task that was taken and has ended.
+    /// Removes a task that was taken and has ended.
     pub(super) fn remove(&mut self, id: TaskId) {
         self.entries.remove(id.slot);
     }
 
-    /// Forgets a main future, which a task's panic can end in any status.
+    /// Removes a main future. It may still be queued, since a task's panic can end `block_on` at
+    /// any time.
     pub(super) fn remove_main(&mut self, id: TaskId) {
         self.main_futures -= 1;
         if self.entries.remove(id.slot).status == Status::Ready {
@@ -144,9 +146,9 @@ impl Tasks {
         }
     }
 
-    pub(super) fn take_all(&mut self) -> Vec<Work> {
+    pub(super) fn take_all(&mut self) -> Vec<Runnable> {
         self.ready.clear();
         let entries = self.entries.drain();
-        entries.filter_map(|entry| entry.work).collect()
+        entries.filter_map(|entry| entry.runnable).collect()
     }
 }

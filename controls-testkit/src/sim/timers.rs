@@ -7,7 +7,7 @@ use std::task::Waker;
 use controls_core::Instant;
 use slab::Slab;
 
-/// Ordered by when it was filed.
+/// Ids sort by age, so timers that are due together fire in the order in which they were added.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct TimerId {
     serial: u64,
@@ -16,10 +16,11 @@ pub(super) struct TimerId {
 
 #[derive(Default)]
 pub(super) struct Timers {
-    /// A removed timer stays here until it comes to the top or is swept. The top is always live.
+    /// A heap cannot remove from its middle, so a removed timer stays until it reaches the top or
+    /// most entries are stale. The top entry is always live.
     queue: BinaryHeap<Reverse<(Instant, TimerId)>>,
     wakers: Slab<(u64, Waker)>,
-    filed: u64,
+    last_serial: u64,
 }
 
 impl Timers {
@@ -28,14 +29,17 @@ impl Timers {
     }
 
     pub(super) fn add(&mut self, at: Instant, waker: Waker) -> TimerId {
-        self.filed += 1;
-        let (serial, slot) = (self.filed, self.wakers.insert((self.filed, waker)));
+        self.last_serial += 1;
+        let (serial, slot) = (
+            self.last_serial,
+            self.wakers.insert((self.last_serial, waker)),
+        );
         let id = TimerId { serial, slot };
         self.queue.push(Reverse((at, id)));
         id
     }
 
-    /// Returns the waker that is no longer needed.
+    /// Sets a timer's waker, and returns the one that the caller must drop outside the lock.
     pub(super) fn replace(&mut self, id: TimerId, waker: Waker) -> Option<Waker> {
         Some(if is_live(&self.wakers, id) {
             std::mem::replace(&mut self.wakers[id.slot].1, waker)

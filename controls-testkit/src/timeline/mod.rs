@@ -1,13 +1,13 @@
 //! Draws a history.
 
 mod excerpt;
+pub(crate) mod format;
 mod svg;
 mod text;
-pub(crate) mod words;
 
 use std::fmt;
 
-use crate::history::Story;
+use crate::event_log::EventLog;
 use excerpt::Excerpt;
 
 /// A drawing of a [`History`](crate::History): text through `Display`, or [SVG](Self::to_svg).
@@ -26,16 +26,16 @@ use excerpt::Excerpt;
 /// assert!(timeline.to_svg().starts_with("<svg"));
 /// ```
 #[derive(Clone, Debug)]
-pub struct Timeline(Story);
+pub struct Timeline(EventLog);
 
 impl Timeline {
-    pub(crate) fn new(story: Story) -> Self {
-        Self(story)
+    pub(crate) fn new(log: EventLog) -> Self {
+        Self(log)
     }
 
     /// An SVG document that needs no script, font or other file.
     pub fn to_svg(&self) -> String {
-        svg::Picture::new(&Excerpt::new(&self.0, 32, 400)).to_string()
+        svg::Svg::new(&Excerpt::new(&self.0, 32, 400)).to_string()
     }
 }
 

@@ -6,39 +6,39 @@ use std::time::Duration;
 use controls_core::{EventKind, Instant};
 
 use super::excerpt::{Excerpt, Row};
-use super::words;
-use crate::history::{Phase, Trouble, What};
+use super::format;
+use crate::event_log::{Phase, RecordKind, Severity};
 
 const STYLE: &str = include_str!("style.css");
 const MARGIN: usize = 16;
 const ROW: usize = 20;
 const LANE: usize = 28;
-/// No less than the advance of a 13 px monospace letter.
+/// At least the width of a letter in a 13 px monospace font.
 const LETTER: usize = 8;
 const HEADER: usize = 56;
-const KEY: [(Phase, &str); 5] = [
+const LEGEND: [(Phase, &str); 5] = [
     (Phase::Starting, "not ready yet"),
     (Phase::Running, "running"),
     (Phase::Backoff, "backoff"),
     (Phase::Stopping, "stopping"),
     (Phase::Abandoned, "abandoned"),
 ];
-const KEY_WIDTH: usize = 760;
+const LEGEND_WIDTH: usize = 760;
 
-pub(super) struct Picture<'a> {
+pub(super) struct Svg<'a> {
     excerpt: &'a Excerpt<'a>,
     /// The middle of each row.
     ys: Vec<usize>,
     lanes_x: usize,
     names_x: usize,
-    words_x: usize,
+    text_x: usize,
     width: usize,
     /// Where the lanes begin and end.
     top: usize,
     bottom: usize,
 }
 
-impl<'a> Picture<'a> {
+impl<'a> Svg<'a> {
     pub(super) fn new(excerpt: &'a Excerpt<'a>) -> Self {
         let Excerpt {
             caption,
@@ -47,16 +47,19 @@ impl<'a> Picture<'a> {
         } = excerpt;
         let times = rows
             .iter()
-            .flat_map(|row| [words::instant(row.step.at), pause_label(row)]);
+            .flat_map(|row| [format::instant(row.record.at), pause_label(row)]);
         let lanes_x = 2 * MARGIN + widest(times);
         let names_x = lanes_x + LANE * lanes.len() + MARGIN;
-        let words_x = names_x + widest(lanes) + MARGIN;
-        let texts = rows
-            .iter()
-            .flat_map(|row| [words::step(row.step), row.omission().unwrap_or_default()]);
-        let width = (words_x + widest(texts))
+        let text_x = names_x + widest(lanes) + MARGIN;
+        let texts = rows.iter().flat_map(|row| {
+            [
+                format::record(row.record),
+                row.omission().unwrap_or_default(),
+            ]
+        });
+        let width = (text_x + widest(texts))
             .max(MARGIN + widest([caption]))
-            .max(KEY_WIDTH)
+            .max(LEGEND_WIDTH)
             + MARGIN;
         let top = HEADER + ROW * lanes.len();
         let mut bottom = top;
@@ -70,7 +73,7 @@ impl<'a> Picture<'a> {
             ys,
             lanes_x,
             names_x,
-            words_x,
+            text_x,
             width,
             top,
             bottom: bottom + ROW,
@@ -96,7 +99,7 @@ impl<'a> Picture<'a> {
                 self.width
             )?;
             if row.since.is_some() {
-                label(f, "time", x, y, &words::instant(row.step.at))?;
+                label(f, "time", x, y, &format::instant(row.record.at))?;
                 label(f, "pause", x, top - gap(row) / 2, &pause_label(row))?;
             }
         }
@@ -109,7 +112,7 @@ impl<'a> Picture<'a> {
         line(f, "guide", x, name_y + ROW / 2, self.bottom)?;
         let (mut phase, mut from) = (Phase::Idle, self.top);
         for (row, y) in self.rows() {
-            // Steps that were left out may have changed the phase.
+            // Records that were left out may have changed the phase.
             for (next, y) in [(row.before[lane], y - ROW), (row.after(lane), y)] {
                 if next != phase {
                     bar(f, phase, x, from, y)?;
@@ -120,20 +123,20 @@ impl<'a> Picture<'a> {
         bar(f, phase, x, from, self.bottom)
     }
 
-    /// A rule across a lane where its deadline came while the unit was still stopping.
+    /// Draws a line across a lane where the unit was still stopping at its deadline.
     fn deadlines(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut deadlines = vec![Instant::NEVER; self.excerpt.lanes.len()];
         for (row, y) in self.rows() {
             for (lane, deadline) in deadlines.iter_mut().enumerate() {
                 if row.before[lane] != Phase::Stopping || row.skipped > 0 {
                     *deadline = Instant::NEVER;
-                } else if *deadline <= row.step.at {
+                } else if *deadline <= row.record.at {
                     deadline_rule(f, self.x(lane), y - ROW / 2)?;
                     *deadline = Instant::NEVER;
                 }
             }
-            if let (Some(lane), What::Event(EventKind::Cancelled { deadline, .. })) =
-                (row.lane, &row.step.what)
+            if let (Some(lane), RecordKind::Event(EventKind::Cancelled { deadline, .. })) =
+                (row.lane, &row.record.kind)
             {
                 deadlines[lane] = *deadline;
             }
@@ -152,15 +155,15 @@ impl<'a> Picture<'a> {
             )?;
             label(f, "note", self.names_x, y, &omission)?;
         }
-        let what = words::step(row.step);
-        let (Some(lane), What::Event(kind)) = (row.lane, &row.step.what) else {
+        let what = format::record(row.record);
+        let (Some(lane), RecordKind::Event(kind)) = (row.lane, &row.record.kind) else {
             writeln!(f, r#"<path class="across" d="M{left} {y}H{right}"/>"#)?;
             return label(f, "mark", self.names_x, y, &what);
         };
         let x = self.x(lane);
         const CROSS: &str = "m-7 -4l3 -3 4 4 4 -4 3 3 -4 4 4 4 -3 3 -4 -4 -4 4 -3 -3 4 -4z";
         let (class, shape) = match kind {
-            _ if row.step.trouble() != Trouble::None => ("trouble", CROSS),
+            _ if row.record.severity() != Severity::None => ("trouble", CROSS),
             EventKind::Cancelled { .. } => ("cancel", "m-8 -5h16l-8 12z"),
             EventKind::Detail { .. } => ("detail", "m0 -7l7 7 -7 7 -7 -7z"),
             EventKind::Stopped { .. } => ("plain", "m-7 -3h14v6h-14z"),
@@ -169,12 +172,12 @@ impl<'a> Picture<'a> {
         writeln!(f, r#"<path class="leader" d="M{x} {y}H{right}"/>"#)?;
         writeln!(f, r#"<path class="sign {class}" d="M{x} {y}{shape}"/>"#)?;
         label(f, "name", self.names_x, y, &self.excerpt.lanes[lane])?;
-        label(f, class, self.words_x, y, &what)
+        label(f, class, self.text_x, y, &what)
     }
 
-    fn key(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    fn legend(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (mut x, y) = (MARGIN + LETTER, self.bottom + ROW + ROW / 2);
-        for (phase, meaning) in KEY {
+        for (phase, meaning) in LEGEND {
             bar(f, phase, x, y - 8, y + 8)?;
             label(f, "note", x + 12, y, meaning)?;
             x += widest([meaning]) + 2 * ROW;
@@ -184,7 +187,7 @@ impl<'a> Picture<'a> {
     }
 }
 
-impl fmt::Display for Picture<'_> {
+impl fmt::Display for Svg<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (width, height) = (self.width, self.bottom + 2 * ROW + MARGIN);
         writeln!(
@@ -205,20 +208,20 @@ impl fmt::Display for Picture<'_> {
         (0..self.excerpt.lanes.len()).try_for_each(|lane| self.lane(f, lane))?;
         self.deadlines(f)?;
         self.rows().try_for_each(|(row, y)| self.row(f, row, y))?;
-        self.key(f)?;
+        self.legend(f)?;
         writeln!(f, "</svg>")
     }
 }
 
 fn pause(row: &Row<'_>) -> Option<Duration> {
     row.since
-        .map(|since| row.step.at - since)
+        .map(|since| row.record.at - since)
         .filter(|pause| !pause.is_zero())
 }
 
 fn pause_label(row: &Row<'_>) -> String {
     pause(row).map_or(String::new(), |pause| {
-        format!("+{}", words::duration(pause))
+        format!("+{}", format::duration(pause))
     })
 }
 

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::excerpt::{Excerpt, Row};
-use super::words;
-use crate::history::{Phase, Trouble};
+use super::format;
+use crate::event_log::{Phase, Severity};
 
-const KEY: &str =
+const LEGEND: &str =
     "| running   : not ready yet   . backoff   ! stopping   ? abandoned   o event   X trouble";
 
 pub(super) fn write(excerpt: &Excerpt<'_>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -18,7 +18,7 @@ pub(super) fn write(excerpt: &Excerpt<'_>, f: &mut fmt::Formatter<'_>) -> fmt::R
     f.write_str(caption)?;
     let time = |row: &Row<'_>| {
         row.since
-            .map_or(String::new(), |_| words::instant(row.step.at))
+            .map_or(String::new(), |_| format::instant(row.record.at))
     };
     let margin = rows
         .iter()
@@ -43,15 +43,15 @@ pub(super) fn write(excerpt: &Excerpt<'_>, f: &mut fmt::Formatter<'_>) -> fmt::R
             )?;
         }
         write!(f, "\n{:>margin$}  ", time(row))?;
-        let what = words::step(row.step);
+        let what = format::record(row.record);
         let Some(own) = row.lane else {
             write!(f, "{}> {what}", "==".repeat(lanes.len()))?;
             continue;
         };
         for (lane, &phase) in row.before.iter().enumerate() {
-            let sign = match row.step.trouble() {
+            let sign = match row.record.severity() {
                 _ if lane != own => sign(phase),
-                Trouble::None => 'o',
+                Severity::None => 'o',
                 _ => 'X',
             };
             write!(f, "{sign} ")?;
@@ -59,7 +59,7 @@ pub(super) fn write(excerpt: &Excerpt<'_>, f: &mut fmt::Formatter<'_>) -> fmt::R
         write!(f, " {:names$}  {what}", lanes[own])?;
     }
     if !lanes.is_empty() {
-        write!(f, "\n{KEY}")?;
+        write!(f, "\n{LEGEND}")?;
     }
     Ok(())
 }

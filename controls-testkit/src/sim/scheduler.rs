@@ -1,16 +1,19 @@
+//! Chooses which ready task runs next.
+
 use std::collections::VecDeque;
 
-use super::guide::Guide;
+use super::rng::below;
+use super::search_scheduler::SearchScheduler;
 
 /// Makes every scheduling choice of a simulation.
-pub(super) enum Schedule {
-    /// Any ready task, in constant time and with no record.
+pub(super) enum Scheduler {
+    /// Picks a ready task at random, in constant time, and records nothing.
     Seeded(fastrand::Rng),
-    /// One run of a search.
-    Guided(Box<Guide>),
+    /// Follows and records the schedule of one run of a search.
+    Search(Box<SearchScheduler>),
 }
 
-impl Schedule {
+impl Scheduler {
     pub(super) fn seeded(seed: u64) -> Self {
         Self::Seeded(fastrand::Rng::with_seed(seed))
     }
@@ -18,30 +21,26 @@ impl Schedule {
     /// Takes the slot of the task that runs next.
     pub(super) fn take(&mut self, ready: &mut VecDeque<usize>) -> Option<usize> {
         match self {
-            Self::Guided(guide) => guide.take(ready),
+            Self::Search(search) => search.take(ready),
             Self::Seeded(_) if ready.len() < 2 => ready.pop_front(),
             Self::Seeded(rng) => ready.swap_remove_front(below(rng, ready.len())),
         }
     }
 
-    /// Whether an injection happens at this step of its window.
+    /// Whether the action of `Sim::anywhere` is called at this step of its window.
     pub(super) fn injects(&mut self, step: usize) -> bool {
         match self {
-            Self::Guided(guide) => guide.injects(step),
-            // The window's length is unknown, so the odds fall as it goes on.
+            Self::Search(search) => search.injects(step),
+            // The number of steps is unknown, so the odds fall with each one to give late steps a
+            // chance.
             Self::Seeded(rng) => below(rng, step + 8) == 0,
         }
     }
 
-    pub(super) fn guide(&mut self) -> Option<&mut Guide> {
+    pub(super) fn search(&mut self) -> Option<&mut SearchScheduler> {
         match self {
-            Self::Guided(guide) => Some(guide),
+            Self::Search(search) => Some(search),
             Self::Seeded(_) => None,
         }
     }
-}
-
-/// Drawn as a u64, so that a seed gives the same run on 32-bit targets.
-pub(crate) fn below(rng: &mut fastrand::Rng, end: usize) -> usize {
-    rng.u64(..end as u64) as usize
 }

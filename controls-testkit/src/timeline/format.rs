@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use controls_core::{EventKind, Instant, StopKind};
 
-use crate::history::{Step, What};
+use crate::event_log::{Record, RecordKind};
 
 /// Exact to the nanosecond, as in `1h 30m 1ms`.
 pub(crate) fn duration(duration: Duration) -> String {
@@ -40,31 +40,31 @@ pub(crate) fn text(text: &str) -> String {
 }
 
 /// Cuts the middle, since both ends of a path or a chain of errors matter.
-fn one_line(text: &str, most: usize) -> String {
+fn one_line(text: &str, max: usize) -> String {
     let mut line = Vec::new();
     for c in text.chars() {
-        if is_disruptive(c) {
+        if needs_escape(c) {
             line.extend(c.escape_default());
         } else {
             line.push(c);
         }
     }
-    if line.len() > most {
-        line.splice(most / 2..=line.len() - most / 2, ['…']);
+    if line.len() > max {
+        line.splice(max / 2..=line.len() - max / 2, ['…']);
     }
     line.into_iter().collect()
 }
 
-/// Whether it steers a terminal, breaks or reverses a line, or is not allowed in XML.
-fn is_disruptive(c: char) -> bool {
+/// Whether `c` is a control character, breaks or reverses a line, or is not allowed in XML.
+fn needs_escape(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
-pub(crate) fn step(step: &Step) -> String {
-    text(&match &step.what {
-        What::Mark(text) => text.clone(),
-        What::Event(kind) => event(kind),
+pub(crate) fn record(record: &Record) -> String {
+    text(&match &record.kind {
+        RecordKind::Mark(text) => text.clone(),
+        RecordKind::Event(kind) => event(kind),
     })
 }
 

@@ -1,17 +1,32 @@
-//! Sorts a history's events into units, and works out what each unit was doing between them.
+//! Groups a history's events by unit, and works out what each unit was doing between them.
 
 use std::collections::HashMap;
 
 use controls_core::{Event, EventKind, Instant, Name, UnitId};
 
-use super::Entry;
+/// An event or a mark, as a history stores it.
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Event(Event),
+    Mark(Instant, String),
+}
 
+impl Entry {
+    fn at(&self) -> Instant {
+        match self {
+            Self::Event(event) => event.at,
+            Self::Mark(at, _) => *at,
+        }
+    }
+}
+
+/// A sorted copy of a history, for assertions and timelines to read.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Story {
+pub(crate) struct EventLog {
     /// In order of first appearance.
     pub(crate) units: Vec<Unit>,
     /// In order of time, and of recording within an instant.
-    pub(crate) steps: Vec<Step>,
+    pub(crate) records: Vec<Record>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -21,21 +36,22 @@ pub(crate) struct Unit {
     pub(crate) is_live: bool,
     pub(crate) phase: Phase,
     pub(crate) first_start: Option<Instant>,
-    worst: Trouble,
+    worst: Severity,
 }
 
+/// An event or a mark, with the unit that it belongs to.
 #[derive(Clone, Debug)]
-pub(crate) struct Step {
+pub(crate) struct Record {
     pub(crate) at: Instant,
-    /// An index into the story's units. A mark has none.
+    /// An index into the log's units. A mark has none.
     pub(crate) unit: Option<usize>,
-    pub(crate) what: What,
-    /// The unit's phase after this step.
+    pub(crate) kind: RecordKind,
+    /// The unit's phase after this record.
     pub(crate) phase: Phase,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum What {
+pub(crate) enum RecordKind {
     Event(EventKind),
     Mark(String),
 }
@@ -52,59 +68,60 @@ pub(crate) enum Phase {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Trouble {
+pub(crate) enum Severity {
     #[default]
     None,
-    /// A restart may mend it.
-    Passing,
-    Grave,
+    /// A failure that a restart or the next job may recover from.
+    Transient,
+    /// A terminal failure, an unclean stop or a lost report.
+    Serious,
 }
 
-impl Story {
-    pub(super) fn new(mut entries: Vec<Entry>) -> Self {
+impl EventLog {
+    pub(crate) fn new(mut entries: Vec<Entry>) -> Self {
         entries.sort_by_key(Entry::at);
-        let mut story = Self::default();
+        let mut log = Self::default();
         let mut known = HashMap::new();
         for entry in entries {
             let at = entry.at();
-            let (unit, what) = match entry {
-                Entry::Mark(_, text) => (None, What::Mark(text)),
+            let (unit, kind) = match entry {
+                Entry::Mark(_, text) => (None, RecordKind::Mark(text)),
                 Entry::Event(event) => {
-                    let unit = story.identify(&event, &mut known);
+                    let unit = log.identify(&event, &mut known);
 
-                    (Some(unit), What::Event(event.kind))
+                    (Some(unit), RecordKind::Event(event.kind))
                 }
             };
             let phase = Phase::Idle;
-            story.steps.push(Step {
+            log.records.push(Record {
                 at,
                 unit,
-                what,
+                kind,
                 phase,
             });
         }
-        for step in &mut story.steps {
-            if let Some(unit) = step.unit {
-                story.units[unit].follow(step);
+        for record in &mut log.records {
+            if let Some(unit) = record.unit {
+                log.units[unit].apply(record);
             }
         }
-        story
+        log
     }
 
-    /// Ids of different owners can be equal, and a unit's path grows at the front when its owner is
-    /// nested, so neither tells units apart alone.
+    /// Finds or adds the event's unit. Both the id and the path are compared: units of different
+    /// owners can have equal ids, and a path gains a prefix when its owner is nested.
     fn identify(
         &mut self,
         event: &Event,
         known: &mut HashMap<(UnitId, Name), Vec<usize>>,
     ) -> usize {
         let owner = event.owner.names();
-        let alike = known.entry((event.id, event.name.clone())).or_default();
+        let same_key = known.entry((event.id, event.name.clone())).or_default();
         let is_new = matches!(event.kind, EventKind::Attached);
-        let mut candidates = alike.iter().rev().copied();
+        let mut candidates = same_key.iter().rev().copied();
         let found = candidates.find(|&unit| !is_new && owner.ends_with(&self.units[unit].owner));
         let unit = found.unwrap_or_else(|| {
-            alike.push(self.units.len());
+            same_key.push(self.units.len());
             self.units.push(Unit {
                 name: event.name.clone(),
                 ..Unit::default()
@@ -115,11 +132,11 @@ impl Story {
         unit
     }
 
-    /// The steps that are events, each with its unit's index.
-    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &EventKind, &Step)> {
-        self.steps.iter().filter_map(|step| match &step.what {
-            What::Event(kind) => Some((step.unit?, kind, step)),
-            What::Mark(_) => None,
+    /// The records that are events, each with its unit's index.
+    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = (usize, &EventKind, &Record)> {
+        self.records.iter().filter_map(|record| match &record.kind {
+            RecordKind::Event(kind) => Some((record.unit?, kind, record)),
+            RecordKind::Mark(_) => None,
         })
     }
 }
@@ -135,22 +152,22 @@ impl Unit {
         names.join("/")
     }
 
-    /// The worst that happened to it. A stop that has not ended counts as grave.
-    pub(crate) fn trouble(&self) -> Trouble {
+    /// The highest severity of its events. A stop that has not ended counts as serious.
+    pub(crate) fn severity(&self) -> Severity {
         match self.phase {
-            Phase::Stopping => Trouble::Grave,
+            Phase::Stopping => Severity::Serious,
             _ => self.worst,
         }
     }
 
-    fn follow(&mut self, step: &mut Step) {
-        let What::Event(kind) = &step.what else {
+    fn apply(&mut self, record: &mut Record) {
+        let RecordKind::Event(kind) = &record.kind else {
             return;
         };
         self.phase = match kind {
             EventKind::Started { ready, .. } => {
                 self.is_live = true;
-                self.first_start.get_or_insert(step.at);
+                self.first_start.get_or_insert(record.at);
                 if *ready {
                     Phase::Running
                 } else {
@@ -168,27 +185,27 @@ impl Unit {
             EventKind::RunFailed { .. } if self.phase != Phase::Stopping => Phase::Idle,
             _ => self.phase,
         };
-        self.worst = self.worst.max(step.trouble());
-        step.phase = self.phase;
+        self.worst = self.worst.max(record.severity());
+        record.phase = self.phase;
     }
 }
 
-impl Step {
-    pub(crate) fn trouble(&self) -> Trouble {
-        match self.what {
-            What::Event(
+impl Record {
+    pub(crate) fn severity(&self) -> Severity {
+        match self.kind {
+            RecordKind::Event(
                 EventKind::RunFailed { .. }
                 | EventKind::JobFailed { .. }
                 | EventKind::JobOverdue { .. },
-            ) => Trouble::Passing,
-            What::Event(
+            ) => Severity::Transient,
+            RecordKind::Event(
                 EventKind::Failed { .. }
                 | EventKind::StopError { .. }
                 | EventKind::Aborted
                 | EventKind::Abandoned
                 | EventKind::ReportDropped,
-            ) => Trouble::Grave,
-            _ => Trouble::None,
+            ) => Severity::Serious,
+            _ => Severity::None,
         }
     }
 }

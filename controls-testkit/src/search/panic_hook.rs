@@ -1,4 +1,5 @@
-//! Keeps the panics of a search's runs out of the output. Other threads' panics print as before.
+//! A panic hook that records the panics of a search's runs and keeps them out of the output. Other
+//! threads' panics print as before.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -8,71 +9,72 @@ use std::sync::Once;
 use controls_core::Panic;
 
 thread_local! {
-    static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+    static HIDES_PANICS: Cell<bool> = const { Cell::new(false) };
     /// `None` outside a run.
     static PANICS: RefCell<Option<Panics>> = const { RefCell::new(None) };
 }
 
 #[derive(Default)]
 struct Panics {
-    first: Option<Caught>,
-    last_place: Option<String>,
+    first: Option<CaughtPanic>,
+    last_location: Option<String>,
 }
 
-pub(super) struct Caught {
+pub(super) struct CaughtPanic {
     pub(super) message: String,
-    pub(super) place: Option<String>,
-    /// No other panic followed it.
+    pub(super) location: Option<String>,
+    /// Whether this was the last panic of its run.
     pub(super) is_last: bool,
 }
 
-/// Returns the panic that ends `code`. With `counts_caught`, it returns the first panic of any kind,
-/// even one that supervision has caught. A scripted panic skips the hook, and so is never that one.
+/// Runs `code`, and returns the panic that ends it. With `counts_caught`, it returns the first
+/// panic even if a supervisor caught it. A `Script`'s panic skips the hook, so it does not count as
+/// that first panic.
 pub(super) fn catch(
-    is_quiet: bool,
+    hides_panics: bool,
     counts_caught: bool,
     code: impl FnOnce(),
-) -> Result<(), Caught> {
+) -> Result<(), CaughtPanic> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let earlier = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            // A thread that is ending may have dropped the cell.
+            // A thread that is exiting may already have dropped its thread-locals.
             _ = PANICS.try_with(|panics| {
                 panics
                     .borrow_mut()
                     .iter_mut()
-                    .for_each(|panics| panics.note(info))
+                    .for_each(|panics| panics.record(info))
             });
-            if !IS_QUIET.get() {
+            if !HIDES_PANICS.get() {
                 earlier(info);
             }
         }));
     });
-    let was_quiet = IS_QUIET.replace(is_quiet);
+    let hid_panics = HIDES_PANICS.replace(hides_panics);
     let outer = PANICS.replace(Some(Panics::default()));
     let ended = panic::catch_unwind(AssertUnwindSafe(code));
     let panics = PANICS.replace(outer).unwrap_or_default();
-    IS_QUIET.set(was_quiet);
+    HIDES_PANICS.set(hid_panics);
     match (panics.first.filter(|_| counts_caught), ended) {
         (Some(first), _) => Err(first),
-        (None, ended) => ended.map_err(|payload| Caught {
+        (None, ended) => ended.map_err(|payload| CaughtPanic {
             message: message_of(&*payload),
-            place: panics.last_place,
+            location: panics.last_location,
             is_last: true,
         }),
     }
 }
 
 impl Panics {
-    fn note(&mut self, info: &PanicHookInfo<'_>) {
-        self.last_place = info.location().map(ToString::to_string);
+    fn record(&mut self, info: &PanicHookInfo<'_>) {
+        self.last_location = info.location().map(ToString::to_string);
         match &mut self.first {
             Some(first) => first.is_last = false,
             vacant => {
-                *vacant = Some(Caught {
+                *vacant = Some(CaughtPanic {
                     message: message_of(info.payload()),
-                    place: self.last_place.clone(),
+                    location: self.last_location.clone(),
                     is_last: true,
                 })
             }
