@@ -39,11 +39,11 @@ pub fn blocking<F>(work: F) -> impl FnMut(Context) -> Run + Send + 'static
 where
     F: FnMut(BlockingContext) -> RunResult + Send + 'static,
 {
-    let (work, place) = (Arc::new(Mutex::new(work)), Location::caller());
+    let (work, location) = (Arc::new(Mutex::new(work)), Location::caller());
     move |cx| {
         let work = work.clone();
         // As with any unit, the run after a panic gets the closure as that panic left it.
-        Box::pin(on_thread(cx, place, move |cx| {
+        Box::pin(on_thread(cx, location, move |cx| {
             work.lock().unwrap_or_else(PoisonError::into_inner)(cx)
         }))
     }
@@ -69,36 +69,37 @@ pub fn blocking_once<F>(work: F) -> impl FnOnce(Context) -> Run + Send + 'static
 where
     F: FnOnce(BlockingContext) -> RunResult + Send + 'static,
 {
-    let place = Location::caller();
-    move |cx| Box::pin(on_thread(cx, place, work))
+    let location = Location::caller();
+    move |cx| Box::pin(on_thread(cx, location, work))
 }
 
-async fn on_thread<F>(cx: Context, place: &'static Location<'static>, work: F) -> RunResult
+async fn on_thread<F>(cx: Context, location: &'static Location<'static>, work: F) -> RunResult
 where
     F: FnOnce(BlockingContext) -> RunResult + Send + 'static,
 {
     let guard = cx
-        .hold_at(place)
+        .hold_at(location)
         .ok_or("the run ended before its thread began")?;
-    let (report, reported) = oneshot::channel();
+    let (sender, result) = oneshot::channel();
     let span = tracing::Span::current();
     thread::Builder::new()
-        // A thread's name is a C string.
+        // A thread's name is a C string, so a NUL in it would panic.
         .name(cx.name().replace('\0', " "))
         .spawn(move || {
-            // A subscriber's panic must not pass for the run's.
+            // A panic in the tracing subscriber must not be reported as the run's panic.
             let entered = catch_unwind(AssertUnwindSafe(|| span.enter()));
             let work = AssertUnwindSafe(|| work(BlockingContext(cx)));
-            let sent = report.send(catch_unwind(work));
+            let sent = sender.send(catch_unwind(work));
             _ = catch_unwind(AssertUnwindSafe(|| drop(entered)));
             match sent {
-                // Nobody listens once the run has been aborted.
+                // An aborted run has dropped the receiver, so the error is reported through the
+                // guard.
                 Err(Ok(Err(error))) => guard.fail(error),
                 _ => drop(guard),
             }
         })
         .map_err(|error| format!("cannot start a thread: {error}"))?;
-    reported.await?.unwrap_or_else(|panic| resume_unwind(panic))
+    result.await?.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 /// The [`Context`] of a [`blocking`] run, with waits that block the thread.

@@ -1,10 +1,10 @@
-//! What a process owes its host, on any executor.
+//! Connects supervision to the operating system and to monitoring, on any executor.
 //!
-//! - [`run`] makes a controller the whole process: signals, a sure exit, and systemd.
+//! - [`run`] makes a controller the whole process: signals, an exit within a deadline, and systemd.
 //!   [`catch_signals`] keeps a signal that comes before it.
 //! - [`reloads`] turns SIGHUP into requests to read the configuration again.
 //! - [`blocking()`] runs a unit on a plain thread.
-//! - [`HostLogger`] keeps logging from holding up supervision, and prints what nobody else hears.
+//! - [`HostLogger`] keeps logging from holding up supervision, and prints unhandled problems.
 //!
 //! Applications get these from `controls-tokio` or `controls-smol`, which re-export them.
 //!

@@ -1,6 +1,6 @@
 //! Reads signals on a plain thread, for as long as the process lives.
 //!
-//! A handler cannot be taken back: the signal would be swallowed, not returned to its default.
+//! The handlers are never removed, since that would ignore the signal and not restore its default.
 
 use std::{io, thread};
 
@@ -10,7 +10,7 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 /// Calls `on_signal` with the number of each of `signals` that arrives.
 pub(crate) fn listen(thread_name: &str, signals: &[Signal], on_signal: fn(i32)) -> io::Result<()> {
-    // This comes before the handlers, which replace what was inherited.
+    // This is read first, since installing a handler replaces the inherited setting.
     let is_in_background = ignores_interrupts();
     let mut arrivals =
         SignalsInfo::<WithRawSiginfo>::new(signals.iter().map(|&signal| signal as i32))?;
@@ -18,7 +18,8 @@ pub(crate) fn listen(thread_name: &str, signals: &[Signal], on_signal: fn(i32)) 
     thread::Builder::new()
         .name(thread_name.into())
         .spawn(move || {
-            // A process inherits its parent's mask. One thread that does not block a signal is enough.
+            // The parent may have left these signals blocked. Unblocking them in one thread is
+            // enough to receive them.
             _ = set.thread_unblock();
             for arrival in arrivals.forever() {
                 let is_ctrl_c =

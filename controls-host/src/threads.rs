@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Starts a thread that `run` cannot keep its promises without.
+/// Starts a thread, and panics if the system refuses, since `run` cannot work without it.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
     if let Err(error) = thread::Builder::new().name(name.into()).spawn(work) {
         panic!("cannot start the thread {name}: {error}");

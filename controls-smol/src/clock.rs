@@ -5,7 +5,7 @@ use std::time;
 
 use controls_core::{Clock, Instant, Timer};
 
-/// Shared by the process, so that the instants of all runtimes compare.
+/// The process shares one origin, so that the instants of all runtimes can be compared.
 static ORIGIN: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
 
 /// The system's monotonic clock, with the timers of async-io's reactor.

@@ -51,7 +51,7 @@ use async_task as _; // Only for its lower bound in the manifest.
 use controls_host::HostLogger;
 
 use clock::ReactorClock;
-// The glob has it too, but would give it no feature label.
+// The glob below exports this too, but rustdoc would then not show the feature that it needs.
 #[cfg(feature = "serde")]
 pub use controls_core::UnitSettings;
 pub use controls_core::*;
@@ -102,7 +102,8 @@ impl Spawner for GlobalSpawner {
     }
 }
 
-/// Weak, since tasks hold their runtime and the executor holds its tasks.
+/// The reference is weak to avoid a cycle: tasks hold their runtime, and the executor holds its
+/// tasks.
 struct ExecutorSpawner(Weak<Executor<'static>>);
 
 impl Spawner for ExecutorSpawner {

@@ -10,8 +10,9 @@ use tokio::time::{Sleep, sleep, sleep_until};
 
 use crate::stalls::StallGuard;
 
-/// One moment on both time scales, shared by the process so that all instants compare. It lies
-/// decades after the origin, because a paused clock can be behind it.
+/// The moment at which our clock reads `AT_ANCHOR`. The process shares it, so that the instants of
+/// all runtimes can be compared. `AT_ANCHOR` is decades after the origin, because a paused clock
+/// can be behind the anchor.
 static ANCHOR: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
 const AT_ANCHOR: Instant = Instant::from_nanos(1 << 60);
 
@@ -35,7 +36,7 @@ fn to_tokio(at: Instant) -> Option<tokio::time::Instant> {
 /// Whether tokio was built with `test-util`. If not, no clock can be paused, and reading the time
 /// need not find out which runtime the thread is in.
 fn has_test_util() -> bool {
-    //  The trait's method is chosen only if `Builder` lacks its own.
+    // An inherent method wins over a trait's, so this one is used only without `test-util`.
     #[allow(dead_code, reason = "unused under `test-util`")]
     trait Missing {
         fn start_paused(&mut self, _: bool) {}
@@ -65,11 +66,12 @@ impl TokioClock {
         Self { handle, can_pause }
     }
 
-    /// tokio reads the clock of whichever runtime the thread is in.
+    /// Enters our runtime first, since tokio reads the clock of whichever runtime the thread is in.
     fn pausable_now(&self) -> time::Instant {
         let _entered = match Handle::try_current() {
             Ok(current) if current.id() == self.handle.id() => None,
-            // Entering would panic, and a runtime kept in a thread-local drops its tasks this late.
+            // Entering would panic while the thread exits. That is when a runtime kept in a
+            // thread-local drops its tasks.
             Err(error) if error.is_thread_local_destroyed() => return time::Instant::now(),
             _ => Some(self.handle.enter()),
         };
@@ -95,8 +97,8 @@ impl Clock for TokioClock {
         timer
     }
 
-    /// tokio looks at its timers only every 61 polls while tasks wake themselves. Its own yield
-    /// leaves the waker with the scheduler, which wakes it after looking.
+    /// While tasks wake themselves, tokio checks its timers only every 61 polls. Its own
+    /// `yield_now` defers the wake until after that check.
     fn yield_now(&self, waker: &Waker) {
         if pin!(tokio::task::yield_now())
             .poll(&mut task::Context::from_waker(waker))

@@ -1,10 +1,11 @@
 //! The gRPC health protocol, answered from the health reports.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use controls_core::machines::health::Question;
+use controls_core::support::lock;
 use controls_core::{Instant, Monitor, State, async_trait};
 use futures_lite::future::or;
 use futures_lite::{StreamExt, stream};
@@ -13,7 +14,8 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_server::{Health, HealthServer};
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 
-/// How often a `Watch` reads its report, whose probes and checks announce no change.
+/// How often a `Watch` reads its report. It must poll, since probes and checks do not announce
+/// changes.
 const WATCH_PERIOD: Duration = Duration::from_millis(500);
 
 /// The `grpc.health.v1.Health` service of a `&Controller`, a `&Supervisor` or a [`Monitor`].
@@ -40,7 +42,7 @@ const WATCH_PERIOD: Duration = Duration::from_millis(500);
 pub fn grpc_health<M: Into<Monitor>>(owner: M) -> HealthServer<GrpcHealth> {
     HealthServer::new(GrpcHealth {
         monitor: owner.into(),
-        readings: Arc::default(),
+        cache: Arc::default(),
     })
 }
 
@@ -48,12 +50,13 @@ pub fn grpc_health<M: Into<Monitor>>(owner: M) -> HealthServer<GrpcHealth> {
 #[derive(Clone, Debug)]
 pub struct GrpcHealth {
     monitor: Monitor,
-    /// One for each name that is being watched.
-    readings: Arc<Mutex<HashMap<String, Weak<SharedReading>>>>,
+    /// The status of each name that is being watched, shared by all its watchers.
+    cache: Arc<Mutex<HashMap<String, Weak<CachedStatus>>>>,
 }
 
-/// The latest status of a name, and when it is next read. Whoever holds the lock reads it for all.
-type SharedReading = tokio::sync::Mutex<Option<(ServingStatus, Instant)>>;
+/// The latest status of a name, and when it expires. The watcher that holds the lock refreshes it
+/// for all.
+type CachedStatus = tokio::sync::Mutex<Option<(ServingStatus, Instant)>>;
 
 impl GrpcHealth {
     async fn status_of(&self, name: &str) -> ServingStatus {
@@ -77,17 +80,17 @@ impl GrpcHealth {
         }
     }
 
-    fn reading_of(&self, name: &str) -> Arc<SharedReading> {
-        let mut readings = self.readings.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(reading) = readings.get(name).and_then(Weak::upgrade) {
-            return reading;
+    fn cached_status(&self, name: &str) -> Arc<CachedStatus> {
+        let mut cache = lock(&self.cache);
+        if let Some(cached) = cache.get(name).and_then(Weak::upgrade) {
+            return cached;
         }
-        if readings.len() == readings.capacity() {
-            readings.retain(|_, reading| reading.strong_count() > 0);
+        if cache.len() == cache.capacity() {
+            cache.retain(|_, cached| cached.strong_count() > 0);
         }
-        let reading = Arc::default();
-        readings.insert(name.to_owned(), Arc::downgrade(&reading));
-        reading
+        let cached = Arc::default();
+        cache.insert(name.to_owned(), Arc::downgrade(&cached));
+        cached
     }
 }
 
@@ -114,9 +117,9 @@ impl Health for GrpcHealth {
         let name = request.into_inner().service;
         let watch = Watch {
             health: self.clone(),
-            reading: self.reading_of(&name),
+            cached: self.cached_status(&name),
             name,
-            began_late: self.monitor.state() >= State::Stopping,
+            began_during_shutdown: self.monitor.state() >= State::Stopping,
             sent: None,
         };
         let changes = stream::unfold(watch, |mut watch| async move {
@@ -137,8 +140,8 @@ fn message(status: ServingStatus) -> HealthCheckResponse {
 struct Watch {
     health: GrpcHealth,
     name: String,
-    reading: Arc<SharedReading>,
-    began_late: bool,
+    cached: Arc<CachedStatus>,
+    began_during_shutdown: bool,
     sent: Option<ServingStatus>,
 }
 
@@ -157,7 +160,7 @@ impl Watch {
             return Some(last);
         }
         // A client whose stream ends calls again at once, and would spin through the drain delay.
-        if self.began_late {
+        if self.began_during_shutdown {
             monitor.runtime().sleep(WATCH_PERIOD).await;
         }
         None
@@ -166,15 +169,15 @@ impl Watch {
     async fn poll_for_change(&self) -> ServingStatus {
         let runtime = self.health.monitor.runtime();
         loop {
-            let mut reading = self.reading.lock().await;
-            let (status, next) = match reading.filter(|(_, next)| runtime.now() < *next) {
+            let mut cached = self.cached.lock().await;
+            let (status, next) = match cached.filter(|(_, next)| runtime.now() < *next) {
                 Some(fresh) => fresh,
                 None => {
                     let status = self.health.status_of(&self.name).await;
-                    *reading.insert((status, runtime.now() + WATCH_PERIOD))
+                    *cached.insert((status, runtime.now() + WATCH_PERIOD))
                 }
             };
-            drop(reading);
+            drop(cached);
             if self.sent != Some(status) {
                 return status;
             }

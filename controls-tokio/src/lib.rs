@@ -50,7 +50,7 @@ use controls_host::HostLogger;
 use tokio::runtime::Handle;
 
 use clock::TokioClock;
-// The glob has it too, but would give it no feature label.
+// The glob below exports this too, but rustdoc would then not show the feature that it needs.
 #[cfg(feature = "serde")]
 pub use controls_core::UnitSettings;
 pub use controls_core::*;

@@ -5,53 +5,56 @@
 //! worker, which takes over when it is idle again. So a plain thread spawns an empty one now and then.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use controls_core::support::lock;
 use tokio::runtime::Handle;
 
 /// The longest that timers stall while they are guarded.
 const PERIOD: Duration = Duration::from_millis(20);
-/// How long the thread stays with nothing to guard.
-const LINGER: Duration = Duration::from_secs(10);
+/// How long the thread lives with no guard before it exits.
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 static GUARDS: Mutex<Guards> = Mutex::new(Guards {
     by_start: BTreeMap::new(),
     next_id: 0,
-    next_look: None,
+    next_check: None,
 });
 static CHANGED: Condvar = Condvar::new();
 
 struct Guards {
     by_start: BTreeMap<(Instant, u64), Handle>,
     next_id: u64,
-    /// When the thread looks next, or `None` if there is no thread.
-    next_look: Option<Instant>,
+    /// When the thread next checks the guards, or `None` if there is no thread.
+    next_check: Option<Instant>,
 }
 
 fn guards() -> MutexGuard<'static, Guards> {
-    GUARDS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&GUARDS)
 }
 
+/// Keeps a runtime's timers firing, from a given time until this is dropped.
 pub(crate) struct StallGuard((Instant, u64));
 
 impl StallGuard {
     pub(crate) fn new(handle: Handle, from: Instant) -> Self {
-        // A timer that fires by itself has been dropped with its guard by then.
+        // The short delay lets a timer that fires on time drop its guard before any task is
+        // spawned.
         let start = from.max(Instant::now()) + PERIOD / 4;
         let mut guards = guards();
         let key = (start, guards.next_id);
         guards.next_id += 1;
         guards.by_start.insert(key, handle);
-        match guards.next_look {
-            Some(next_look) if start < next_look => CHANGED.notify_one(),
+        match guards.next_check {
+            Some(next_check) if start < next_check => CHANGED.notify_one(),
             Some(_) => {}
             None => {
                 let spawned = thread::Builder::new()
                     .name("controls-timers".into())
-                    .spawn(watch);
-                guards.next_look = spawned.ok().map(|_| start);
+                    .spawn(wake_workers);
+                guards.next_check = spawned.ok().map(|_| start);
             }
         }
         Self(key)
@@ -65,14 +68,14 @@ impl Drop for StallGuard {
     }
 }
 
-fn watch() {
+fn wake_workers() {
     let mut was_idle = false;
     loop {
         let mut guards = guards();
         let now = Instant::now();
         let first = guards.by_start.first_key_value().map(|(key, _)| key.0);
         if first.is_none() && was_idle {
-            guards.next_look = None;
+            guards.next_check = None;
             return;
         }
         was_idle = first.is_none();
@@ -86,16 +89,16 @@ fn watch() {
                 .filter(|handle| runtimes.insert(handle.id()))
                 .cloned()
                 .collect();
-            guards.next_look = Some(now);
+            guards.next_check = Some(now);
             drop(guards);
             handles
                 .iter()
                 .for_each(|handle| drop(handle.spawn(async {})));
             thread::sleep(PERIOD);
         } else {
-            let next_look = first.unwrap_or(now + LINGER);
-            guards.next_look = Some(next_look);
-            drop(CHANGED.wait_timeout(guards, next_look - now));
+            let next_check = first.unwrap_or(now + KEEP_ALIVE);
+            guards.next_check = Some(next_check);
+            drop(CHANGED.wait_timeout(guards, next_check - now));
         }
     }
 }

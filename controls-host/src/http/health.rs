@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use controls_core::machines::health::Question;
-use controls_core::{HealthEntry, HealthReport, HealthStatus, Name};
+use controls_core::{HealthEntry, HealthReport, HealthStatus, Monitor, Name};
 use http::{HeaderValue, StatusCode};
 
 use super::query::Query;
+use super::response::{Reply, plain, reply};
 use super::text::one_line;
-use super::{Probes, Reply, plain, reply};
 
 const REASON_LIMIT: usize = 1024;
 
@@ -21,9 +21,9 @@ fn endpoint(question: Question) -> &'static str {
     }
 }
 
-/// Takes out the error text that `probes` may not show.
-pub(super) fn censored(mut report: HealthReport, probes: &Probes) -> HealthReport {
-    if !probes.show_errors {
+/// Removes the error text unless `show_errors` is set.
+pub(super) fn redacted(mut report: HealthReport, show_errors: bool) -> HealthReport {
+    if !show_errors {
         for entry in &mut report.services {
             entry.error = None;
         }
@@ -32,7 +32,8 @@ pub(super) fn censored(mut report: HealthReport, probes: &Probes) -> HealthRepor
 }
 
 pub(super) async fn answer(
-    probes: &Probes,
+    monitor: &Monitor,
+    show_errors: bool,
     question: Question,
     only: Option<&str>,
     query: &Query<'_>,
@@ -40,14 +41,10 @@ pub(super) async fn answer(
     // The excluded entries, each with the number of reported ones before it.
     let (mut excluded, mut included) = (Vec::new(), 0);
     let report = match only {
-        // An entry that is asked for by name is never excluded: that would pass on no evidence.
-        Some(only) => {
-            probes
-                .monitor()
-                .report_on(question, |name| name == only)
-                .await
-        }
-        None if query.excluded.is_empty() => probes.monitor().report(question).await,
+        // An entry that is asked for by name is never excluded, or the probe would pass with
+        // nothing checked.
+        Some(only) => monitor.report_on(question, |name| name == only).await,
+        None if query.excluded.is_empty() => monitor.report(question).await,
         None => {
             let include = |name: &Name| {
                 let is_excluded = query.excluded.contains(name.as_str());
@@ -55,10 +52,10 @@ pub(super) async fn answer(
                 included += usize::from(!is_excluded);
                 !is_excluded
             };
-            probes.monitor().report_on(question, include).await
+            monitor.report_on(question, include).await
         }
     };
-    let report = censored(report, probes);
+    let report = redacted(report, show_errors);
     if let Some(name) = only.filter(|_| report.services.is_empty()) {
         let (endpoint, name) = (endpoint(question), one_line(name, Name::MAX_LEN));
         let reason = format!("not found: {endpoint} has no entry named \"{name}\"\n");

@@ -1,17 +1,15 @@
-//! Keeps a subscriber that blocks from holding up supervision, and prints what nobody else hears.
+//! Keeps a subscriber that blocks from holding up supervision, and prints unhandled problems.
 
-mod allowance;
 mod stderr;
+mod wait_budget;
 mod writer;
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use controls_core::Logger;
 use tracing::Level;
-use tracing::level_filters::LevelFilter;
 
-pub(crate) use writer::flush_at_exit;
+pub(crate) use writer::{flush_at_exit, problem};
 
 /// The [`Logger`] that the adapters give their runtimes.
 ///
@@ -36,38 +34,15 @@ impl Logger for HostLogger {
     }
 
     fn report_unheard(&self, level: Level, problem: &dyn fmt::Display) {
-        stderr::print(level, problem);
+        stderr::print(level, problem, writer::submit);
     }
 
-    #[inline]
     fn takes_unheard(&self, level: Level) -> bool {
         stderr::has_room(level)
     }
 
     fn flush(&self) {
-        stderr::print_skipped();
+        stderr::print_skipped(writer::submit);
         writer::flush();
     }
-}
-
-/// Logs a problem of the host's own. `level` is `WARN` or `ERROR`.
-pub(crate) fn problem(level: Level, text: String) {
-    writer::submit(
-        level,
-        Box::new(move || {
-            // The macros format their message only if somebody takes it.
-            let mut was_taken = false;
-            let mut take = || {
-                was_taken = true;
-                &text
-            };
-            _ = catch_unwind(AssertUnwindSafe(|| match level {
-                Level::ERROR => tracing::error!(target: "controls", "{}", take()),
-                _ => tracing::warn!(target: "controls", "{}", take()),
-            }));
-            if !was_taken && (level == Level::ERROR || LevelFilter::current() == LevelFilter::OFF) {
-                stderr::print(level, &text);
-            }
-        }),
-    );
 }

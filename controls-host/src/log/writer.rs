@@ -10,19 +10,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use event_listener::{Event, Listener};
+use controls_core::support::wait_until;
+use event_listener::Event;
+use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
 use tracing::{Dispatch, Level, Span, dispatcher};
 
-use super::allowance::Allowance;
+use super::stderr;
+use super::wait_budget::WaitBudget;
+use crate::threads::block_for;
 
 /// How long a thread waits for the subscriber in each second. Past that its lines are only queued.
 const WAIT_PER_SECOND: Duration = Duration::from_millis(50);
-/// What each wait counts for at least. A wait costs two thread switches however quick the
-/// subscriber is, so only the first hundred lines of a burst are waited for.
-const LEAST_WAIT: Duration = Duration::from_micros(500);
+/// The least that a wait is charged. A wait costs two thread switches however quick the subscriber
+/// is, so only the first hundred lines of a burst are waited for.
+const MIN_WAIT_COST: Duration = Duration::from_micros(500);
 /// How long a thread waits, in each `FLUSH_PERIOD`, for the last lines of the trees that stop on it.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 const FLUSH_PERIOD: Duration = Duration::from_secs(10);
@@ -33,32 +37,35 @@ const QUEUE_LIMIT: usize = 100_000;
 
 type Call = Box<dyn FnOnce() + Send>;
 
-static ALL: Backlog = Backlog::new();
+static TOTAL_BACKLOG: Backlog = Backlog::new();
 static DROPPED: AtomicUsize = AtomicUsize::new(0);
 
-/// How many calls have been made, and how many had been when the subscriber was last seen blocked.
-static MADE: AtomicUsize = AtomicUsize::new(0);
+/// How many log calls have completed.
+static COMPLETED: AtomicUsize = AtomicUsize::new(0);
+/// The value of `COMPLETED` when the subscriber was last found blocked. While the two are equal it
+/// is still blocked, and a flush does not wait.
 static BLOCKED_AT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 thread_local! {
-    static ROUTE: RefCell<Route> = const { RefCell::new(Route::Unused) };
-    static FLUSHES: RefCell<Allowance> = RefCell::new(Allowance::new(FLUSH_TIMEOUT, FLUSH_PERIOD));
+    static ROUTE: RefCell<Route> = const { RefCell::new(Route::NoHelper) };
+    static FLUSHES: RefCell<WaitBudget> = RefCell::new(WaitBudget::new(FLUSH_TIMEOUT, FLUSH_PERIOD));
 }
 
+/// How a thread's log calls are made.
 enum Route {
-    Unused,
-    Through(Helper),
-    /// This thread is a helper.
+    NoHelper,
+    Helper(Helper),
+    /// This thread is a helper, so it makes its calls itself.
     Direct,
 }
 
 struct Helper {
     calls: Sender<Call>,
     backlog: Arc<Backlog>,
-    waits: Allowance,
+    waits: WaitBudget,
 }
 
-/// Counts the calls that have not been made yet.
+/// Counts the calls that are queued or running.
 struct Backlog {
     calls: AtomicUsize,
     emptied: Event,
@@ -84,13 +91,8 @@ impl Backlog {
     }
 
     fn wait_until_empty(&self, timeout: Duration) {
-        let deadline = Instant::now() + timeout;
-        loop {
-            let emptied = self.emptied.listen();
-            if self.calls.load(SeqCst) == 0 || emptied.wait_deadline(deadline).is_none() {
-                return;
-            }
-        }
+        let is_empty = || (self.calls.load(SeqCst) == 0).then_some(());
+        block_for(timeout, wait_until(&self.emptied, is_empty));
     }
 }
 
@@ -100,43 +102,69 @@ pub(super) fn submit(level: Level, call: Call) {
         let Ok(mut route) = route.try_borrow_mut() else {
             return;
         };
-        if let Route::Unused = *route {
-            *route = Helper::spawn().map_or(Route::Unused, Route::Through);
+        if let Route::NoHelper = *route {
+            *route = Helper::spawn().map_or(Route::NoHelper, Route::Helper);
         }
-        if let Route::Through(helper) = &mut *route {
+        if let Route::Helper(helper) = &mut *route {
             call.take()
                 .into_iter()
                 .for_each(|call| helper.submit(level, call));
         }
     });
-    // This is a helper, or a thread that is ending, or the system has refused a helper.
+    // The call is made here if this thread is a helper, is exiting, or could not start a helper.
     call.into_iter().for_each(|call| call());
+}
+
+/// Logs a problem of the host's own. `level` is `WARN` or `ERROR`.
+pub(crate) fn problem(level: Level, text: String) {
+    submit(
+        level,
+        Box::new(move || {
+            // The macros format their message only if a subscriber takes it, which shows whether
+            // one did.
+            let mut was_taken = false;
+            let mut take = || {
+                was_taken = true;
+                &text
+            };
+            _ = catch_unwind(AssertUnwindSafe(|| match level {
+                Level::ERROR => tracing::error!(target: "controls", "{}", take()),
+                _ => tracing::warn!(target: "controls", "{}", take()),
+            }));
+            if !was_taken && (level == Level::ERROR || LevelFilter::current() == LevelFilter::OFF) {
+                stderr::print(level, &text, submit);
+            }
+        }),
+    );
 }
 
 pub(super) fn flush() {
     _ = FLUSHES.try_with(|flushes| {
         flushes
             .borrow_mut()
-            .spend(Duration::ZERO, wait_while_written)
+            .spend(Duration::ZERO, wait_unless_blocked)
     });
 }
 
-/// The last flush, which no decision waits for.
+/// Flushes before the process exits. It needs no wait budget, since supervision has ended.
 pub(crate) fn flush_at_exit() {
-    ALL.wait_until_empty(FLUSH_TIMEOUT);
+    TOTAL_BACKLOG.wait_until_empty(FLUSH_TIMEOUT);
 }
 
-fn wait_while_written(mut left: Duration) {
-    while !left.is_zero() && ALL.calls.load(SeqCst) > 0 {
-        let made = MADE.load(Relaxed);
-        if made == BLOCKED_AT.load(Relaxed) {
+fn wait_unless_blocked(mut left: Duration) {
+    while !left.is_zero() && TOTAL_BACKLOG.calls.load(SeqCst) > 0 {
+        let completed = COMPLETED.load(Relaxed);
+        if completed == BLOCKED_AT.load(Relaxed) {
             return;
         }
         let step = left.min(BLOCKED_AFTER);
-        ALL.wait_until_empty(step);
+        TOTAL_BACKLOG.wait_until_empty(step);
         left -= step;
-        if step == BLOCKED_AFTER && made == MADE.load(Relaxed) && ALL.calls.load(SeqCst) > 0 {
-            BLOCKED_AT.store(made, Relaxed);
+        if step == BLOCKED_AFTER
+            && completed == COMPLETED.load(Relaxed)
+            && TOTAL_BACKLOG.calls.load(SeqCst) > 0
+        {
+            BLOCKED_AT.store(completed, Relaxed);
         }
     }
 }
@@ -155,16 +183,16 @@ impl Helper {
             for call in queue {
                 _ = catch_unwind(AssertUnwindSafe(call));
                 report_dropped();
-                MADE.fetch_add(1, Relaxed);
+                COMPLETED.fetch_add(1, Relaxed);
                 own.remove();
-                ALL.remove();
+                TOTAL_BACKLOG.remove();
             }
         };
         thread::Builder::new().name(name).spawn(serve).ok()?;
         Some(Self {
             calls,
             backlog,
-            waits: Allowance::new(WAIT_PER_SECOND, Duration::from_secs(1)),
+            waits: WaitBudget::new(WAIT_PER_SECOND, Duration::from_secs(1)),
         })
     }
 
@@ -174,18 +202,18 @@ impl Helper {
         } else {
             QUEUE_LIMIT
         };
-        if ALL.calls.load(Relaxed) >= limit {
+        if TOTAL_BACKLOG.calls.load(Relaxed) >= limit {
             DROPPED.fetch_add(1, Relaxed);
-            // It may hold a user's error.
+            // The call may hold a user's error, whose drop can panic.
             _ = catch_unwind(AssertUnwindSafe(|| drop(call)));
             return;
         }
         let call = in_callers_context(call);
-        ALL.add();
+        TOTAL_BACKLOG.add();
         let was_idle = self.backlog.add();
         _ = self.calls.send(call);
         if was_idle {
-            (self.waits).spend(LEAST_WAIT, |left| self.backlog.wait_until_empty(left));
+            (self.waits).spend(MIN_WAIT_COST, |left| self.backlog.wait_until_empty(left));
         }
     }
 }
@@ -202,9 +230,9 @@ fn in_callers_context(call: Call) -> Call {
 }
 
 fn report_dropped() {
-    if ALL.calls.load(Relaxed) < QUEUE_LIMIT / 2 && DROPPED.load(Relaxed) > 0 {
+    if TOTAL_BACKLOG.calls.load(Relaxed) < QUEUE_LIMIT / 2 && DROPPED.load(Relaxed) > 0 {
         let dropped = DROPPED.swap(0, Relaxed);
-        super::problem(
+        problem(
             Level::WARN,
             format!("{dropped} log lines were dropped, since the subscriber fell behind"),
         );

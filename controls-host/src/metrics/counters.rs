@@ -35,7 +35,7 @@ pub(super) fn describe() {
 }
 
 /// A counter that first appears at 1 shows no increase, so an alert would miss the first failure.
-pub(super) fn show_at_zero(labels: &Labels) {
+pub(super) fn register_at_zero(labels: &Labels) {
     for (name, _) in COUNTERS {
         counter!(name, labels.to_vec()).increment(0);
     }

@@ -1,24 +1,25 @@
 //! Units by state, read from the tree whenever it has changed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use controls_core::support::{lock, wait_until};
 use controls_core::{ChildState, Event, EventKind, Monitor, State, Tree};
 use futures_lite::FutureExt;
 
 use super::labels::Labeller;
-use super::totals::{Census, Share};
+use super::totals::{Contribution, UnitCounts};
 
-/// Changes are gathered for this long, so that a storm of them costs few readings.
-const GATHER: Duration = Duration::from_millis(250);
+/// How long to wait after a change, so that a burst of changes reads the tree only once.
+const DEBOUNCE: Duration = Duration::from_millis(250);
 /// How often the gauges are set with no change, for a recorder that is new or has forgotten them.
 const REPEAT: Duration = Duration::from_secs(5);
 
 pub(super) struct Gauges {
     monitor: Monitor,
     child_names: bool,
-    share: Mutex<Share>,
+    contribution: Mutex<Contribution>,
     has_ended: AtomicBool,
     stale: AtomicBool,
     became_stale: event_listener::Event,
@@ -30,20 +31,21 @@ impl Gauges {
             monitor,
             child_names,
             has_ended: AtomicBool::new(false),
-            share: Mutex::default(),
+            contribution: Mutex::default(),
             stale: AtomicBool::new(false),
             became_stale: event_listener::Event::new(),
         }
     }
 
-    pub(super) fn notice(&self, event: &Event) {
+    pub(super) fn on_event(&self, event: &Event) {
         if matches!(event.kind, EventKind::Detail { .. }) {
             return;
         }
         if !self.stale.swap(true, Ordering::SeqCst) {
             self.became_stale.notify(1);
         }
-        // The process may end before the task below is polled again.
+        // The last update is made here, since the process may exit before the task in `run` is
+        // polled again.
         let ends_a_unit = matches!(event.kind, EventKind::Stopped { .. } | EventKind::Abandoned);
         if ends_a_unit
             && self.monitor.state() == State::Stopped
@@ -53,7 +55,7 @@ impl Gauges {
         }
     }
 
-    pub(super) async fn follow(self: Arc<Self>) {
+    pub(super) async fn run(self: Arc<Self>) {
         while self.monitor.state() != State::Stopped {
             self.refresh();
             let repeating = async {
@@ -64,41 +66,38 @@ impl Gauges {
             };
             self.monitor
                 .stopped()
-                .or(self.settled_change())
+                .or(self.debounced_change())
                 .or(repeating)
                 .await;
         }
         self.refresh();
     }
 
-    async fn settled_change(&self) {
-        loop {
-            let listener = self.became_stale.listen();
-            if self.stale.load(Ordering::SeqCst) {
-                return self.monitor.runtime().sleep(GATHER).await;
-            }
-            listener.await;
-        }
+    async fn debounced_change(&self) {
+        let is_stale = || self.stale.load(Ordering::SeqCst).then_some(());
+        wait_until(&self.became_stale, is_stale).await;
+        self.monitor.runtime().sleep(DEBOUNCE).await;
     }
 
     pub(super) fn refresh(&self) {
-        // Locked before the reading, so that an older one never overwrites a newer.
-        let mut share = self.share.lock().unwrap_or_else(PoisonError::into_inner);
+        // The lock is taken before the tree is read, so that older counts never overwrite newer
+        // ones.
+        let mut contribution = lock(&self.contribution);
         self.stale.store(false, Ordering::SeqCst);
-        share.publish(self.census(&self.monitor.tree()));
+        contribution.publish(self.count_units(&self.monitor.tree()));
     }
 
     fn repeat(&self) {
-        let mut share = self.share.lock().unwrap_or_else(PoisonError::into_inner);
-        let unchanged = share.census.clone();
-        share.publish(unchanged);
+        let mut contribution = lock(&self.contribution);
+        let unchanged = contribution.counts.clone();
+        contribution.publish(unchanged);
     }
 
-    fn census(&self, tree: &Tree) -> Census {
+    fn count_units(&self, tree: &Tree) -> UnitCounts {
         let labeller = Labeller::new(self.child_names);
-        let mut census = Census::new();
+        let mut by_labels = UnitCounts::new();
         let mut add = |labels, counts: &mut dyn Iterator<Item = (ChildState, usize)>| {
-            let totals = census.entry(labels).or_default();
+            let totals = by_labels.entry(labels).or_default();
             counts.for_each(|(state, count)| *totals.entry(state).or_default() += count);
         };
         for branch in tree.branches() {
@@ -111,6 +110,6 @@ impl Gauges {
                 add(labels, &mut [(unit.state, 1)].into_iter());
             }
         }
-        census
+        by_labels
     }
 }

@@ -1,12 +1,13 @@
 //! Which names become labels.
 //!
 //! A service's name is fixed by the program. A child's name, and every name beneath a child, can
-//! come from data, and would make series without end.
+//! come from data, and would create an unbounded number of series.
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use controls_core::support::lock;
 use controls_core::{Name, OwnerKind, Path, Tree};
 use metrics::Label;
 
@@ -15,7 +16,7 @@ pub(super) struct Labels {
     /// The services from the root down to the unit, or to the first supervisor above it.
     service: String,
     is_child: bool,
-    /// The rest of the way down, if it was asked for.
+    /// The rest of the path, if `Metrics::child_names` was called.
     child: Option<String>,
 }
 
@@ -38,7 +39,7 @@ impl Labels {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Position {
     /// The root of the metrics is itself nested, and this owner is one of its ancestors.
     AboveRoot,
     Within(OwnerKind),
@@ -46,15 +47,16 @@ enum Place {
 
 pub(super) struct Labeller {
     child_names: bool,
-    /// Each owner that is not beneath a child. An event does not say what its owner is.
-    places: Mutex<BTreeMap<Vec<Name>, Place>>,
+    /// A cache of the owners that are not beneath a child, since an event does not say what kind
+    /// its owner is.
+    positions: Mutex<BTreeMap<Vec<Name>, Position>>,
 }
 
 impl Labeller {
     pub(super) fn new(child_names: bool) -> Self {
         Self {
             child_names,
-            places: Mutex::default(),
+            positions: Mutex::default(),
         }
     }
 
@@ -67,12 +69,12 @@ impl Labeller {
     ) -> Labels {
         let mut names = owner.names();
         names.push(name.clone());
-        let is = |depth: usize, place| self.place(&names[..depth], &tree) == Some(place);
+        let is = |depth: usize, position| self.position(&names[..depth], &tree) == Some(position);
         let root = (0..names.len())
-            .take_while(|&depth| is(depth, Place::AboveRoot))
+            .take_while(|&depth| is(depth, Position::AboveRoot))
             .count();
         let services = (root..names.len())
-            .take_while(|&depth| is(depth, Place::Within(OwnerKind::Controller)))
+            .take_while(|&depth| is(depth, Position::Within(OwnerKind::Controller)))
             .count();
         let (services, children) = names[root..].split_at(services);
         Labels {
@@ -91,26 +93,26 @@ impl Labeller {
         any_unit.is_child.then_some(any_unit)
     }
 
-    fn place<T: Borrow<Tree>>(&self, owner: &[Name], tree: impl Fn() -> T) -> Option<Place> {
-        let places = || self.places.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&known) = places().get(owner) {
+    fn position<T: Borrow<Tree>>(&self, owner: &[Name], tree: impl Fn() -> T) -> Option<Position> {
+        let positions = || lock(&self.positions);
+        if let Some(&known) = positions().get(owner) {
             return Some(known);
         }
         let tree = tree();
         let branches = tree.borrow().branches();
-        let place = if owner.len() < branches.first()?.path.depth() {
-            Place::AboveRoot
+        let position = if owner.len() < branches.first()?.path.depth() {
+            Position::AboveRoot
         } else {
             let is_at = |path: &Path| path.depth() == owner.len() && path.names() == owner;
-            Place::Within(branches.iter().find(|branch| is_at(&branch.path))?.kind)
+            Position::Within(branches.iter().find(|branch| is_at(&branch.path))?.kind)
         };
-        places().insert(owner.to_vec(), place);
-        Some(place)
+        positions().insert(owner.to_vec(), position);
+        Some(position)
     }
 }
 
-/// Keeps different paths different. The Prometheus exporter takes a backslash for an escape that
-/// is already made, and would print two names as one series twice.
+/// Joins names, escaped so that different paths stay different. The Prometheus exporter reads a
+/// backslash as an escape, and would otherwise print two names as the same series.
 fn join(names: &[Name]) -> String {
     let escape = |name: &Name| {
         (name.as_str().replace('%', "%25"))

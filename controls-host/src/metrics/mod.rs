@@ -56,9 +56,9 @@ impl Metrics {
             counters::count(event, || {
                 labeller.of_unit(&event.owner, &event.name, || monitor.tree())
             });
-            observed.notice(event);
+            observed.on_event(event);
         });
         gauges.refresh();
-        self.monitor.runtime().spawn(gauges.follow());
+        self.monitor.runtime().spawn(gauges.run());
     }
 }

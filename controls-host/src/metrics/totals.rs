@@ -4,9 +4,10 @@
 //! go wrong for good once a recorder had dropped the series, or if it was installed later.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use controls_core::ChildState;
+use controls_core::support::lock;
 use metrics::{describe_gauge, gauge};
 
 use super::counters;
@@ -14,24 +15,24 @@ use super::labels::Labels;
 
 const UNITS: &str = "controls_units";
 
-pub(super) type Census = BTreeMap<Labels, BTreeMap<ChildState, usize>>;
+pub(super) type UnitCounts = BTreeMap<Labels, BTreeMap<ChildState, usize>>;
 
-/// By the address of the recorder, since a thread can have one of its own.
+/// The key includes the recorder's address, since a thread can have a recorder of its own.
 static TOTALS: Mutex<BTreeMap<(usize, Labels, ChildState), usize>> = Mutex::new(BTreeMap::new());
 
 /// What one tree has added to the totals.
 #[derive(Default)]
-pub(super) struct Share {
+pub(super) struct Contribution {
     recorder: usize,
-    pub(super) census: Census,
+    pub(super) counts: UnitCounts,
 }
 
-impl Share {
-    pub(super) fn publish(&mut self, census: Census) {
+impl Contribution {
+    pub(super) fn publish(&mut self, counts: UnitCounts) {
         let recorder = metrics::with_recorder(|recorder| std::ptr::from_ref(recorder).addr());
-        let mut totals = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
-        self.withdraw(&mut totals);
-        let former = std::mem::replace(&mut self.census, census);
+        let mut totals = lock(&TOTALS);
+        self.subtract_from(&mut totals);
+        let former = std::mem::replace(&mut self.counts, counts);
         self.recorder = recorder;
         for (key, count) in self.entries() {
             *totals.entry(key).or_default() += count;
@@ -41,9 +42,9 @@ impl Share {
         counters::describe();
         let gone = former
             .keys()
-            .filter(|labels| !self.census.contains_key(labels));
-        for labels in self.census.keys().chain(gone) {
-            counters::show_at_zero(labels);
+            .filter(|labels| !self.counts.contains_key(labels));
+        for labels in self.counts.keys().chain(gone) {
+            counters::register_at_zero(labels);
             for &state in ChildState::ALL {
                 let total = totals.get(&(recorder, labels.clone(), state));
                 gauge!(UNITS, labels.with("state", state.as_str()))
@@ -53,13 +54,13 @@ impl Share {
     }
 
     fn entries(&self) -> impl Iterator<Item = ((usize, Labels, ChildState), usize)> {
-        self.census.iter().flat_map(|(labels, counts)| {
+        self.counts.iter().flat_map(|(labels, counts)| {
             let counts = counts.iter().filter(|(_, count)| **count > 0);
             counts.map(|(&state, &count)| ((self.recorder, labels.clone(), state), count))
         })
     }
 
-    fn withdraw(&self, totals: &mut BTreeMap<(usize, Labels, ChildState), usize>) {
+    fn subtract_from(&self, totals: &mut BTreeMap<(usize, Labels, ChildState), usize>) {
         for (key, count) in self.entries() {
             let left = totals.remove(&key).unwrap_or(0).saturating_sub(count);
             totals.extend((left > 0).then_some((key, left)));
@@ -67,8 +68,8 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for Contribution {
     fn drop(&mut self) {
-        self.withdraw(&mut TOTALS.lock().unwrap_or_else(PoisonError::into_inner));
+        self.subtract_from(&mut lock(&TOTALS));
     }
 }

@@ -9,12 +9,12 @@ use controls_core::{ChildState, Monitor, Outcome, State, StopKind, Tree, TreeUni
 
 use crate::listing::listing;
 
-/// The time beyond its budget in which a controller abandons its stuck units and `main` returns.
-/// With [`LAST_WORDS`] it stays under the second that `run` promises.
+/// The time after the shutdown budget for a controller to abandon its stuck units and for `main` to
+/// return. With [`STDERR_TIMEOUT`] it stays under the second that `run` promises.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 
-/// How long standard error gets to take the explanation.
-const LAST_WORDS: Duration = Duration::from_millis(150);
+/// How long to wait for the explanation to be written before exiting.
+const STDERR_TIMEOUT: Duration = Duration::from_millis(150);
 
 /// A call of `run` whose process should have been gone by now.
 pub(super) struct Overdue {
@@ -24,8 +24,8 @@ pub(super) struct Overdue {
     pub(super) outcome: Option<Outcome>,
 }
 
-/// Runs no exit handler and flushes nothing, since either can block. Nor does it raise the signal
-/// again, which would not end PID 1.
+/// Exits at once. It runs no exit handler and flushes nothing, since either can block. It does not
+/// raise the signal again, which would not end PID 1.
 pub(super) fn now(code: i32) -> ! {
     signal_hook::low_level::exit(code)
 }
@@ -33,12 +33,13 @@ pub(super) fn now(code: i32) -> ! {
 pub(super) fn overdue(run: Overdue) -> ! {
     let code = run.exit_code();
     let (writing, written) = mpsc::channel::<()>();
-    // Writing can block, and so can a user's `Display`. With no thread to spare, nothing is said.
+    // Writing can block, and so can a user's `Display`, so another thread does both. If that thread
+    // cannot start, the process exits without a message.
     _ = thread::Builder::new().spawn(move || {
         _ = io::stderr().write_all(run.explanation().as_bytes());
         drop(writing);
     });
-    _ = written.recv_timeout(LAST_WORDS);
+    _ = written.recv_timeout(STDERR_TIMEOUT);
     now(code.into())
 }
 
@@ -57,7 +58,7 @@ impl Overdue {
             self.budget
         );
         let tree = self.monitor.tree();
-        let holders = holders(&tree);
+        let live_units = live_units(&tree);
         if self.monitor.state() < State::Stopped {
             text += "; the executor is stuck, in code that blocks or never yields";
             let busy = self.monitor.units_being_polled();
@@ -67,11 +68,14 @@ impl Overdue {
                     listing(busy.iter().map(|unit| format!("{:?}", unit.to_string())))
                 );
             }
-        } else if holders.is_empty() && self.outcome.as_ref().is_none_or(all_ended_in_time) {
+        } else if live_units.is_empty() && self.outcome.as_ref().is_none_or(all_ended_in_time) {
             text += "; no unit is left, so a blocking job or the code after `run` held it";
         }
-        if !holders.is_empty() {
-            text += &format!("; not stopped: {}", listing(holders.iter().map(describe)));
+        if !live_units.is_empty() {
+            text += &format!(
+                "; not stopped: {}",
+                listing(live_units.iter().map(describe))
+            );
         }
         if let Some(outcome) = &self.outcome {
             text += &format!("; the controller {outcome}");
@@ -80,21 +84,22 @@ impl Overdue {
     }
 }
 
-/// An aborted unit may have left a job or a descendant behind, which only the outcome names.
+/// Whether every stop was clean. An aborted unit may have left work running that the tree no longer
+/// shows.
 fn all_ended_in_time(outcome: &Outcome) -> bool {
     let mut stops = outcome.stops().iter();
     stops.all(|stop| stop.kind == StopKind::Clean)
 }
 
 /// The units that have not ended, with the likeliest to be at fault first.
-fn holders(tree: &Tree) -> Vec<TreeUnit> {
-    let suspects = [
+fn live_units(tree: &Tree) -> Vec<TreeUnit> {
+    let states = [
         ChildState::Abandoned,
         ChildState::Stopping,
         ChildState::Running,
     ];
     let in_state = |state| tree.iter().filter(move |unit| unit.status.state == state);
-    suspects.into_iter().flat_map(in_state).collect()
+    states.into_iter().flat_map(in_state).collect()
 }
 
 fn describe(unit: &TreeUnit) -> String {

@@ -1,7 +1,8 @@
 //! Running a controller as the whole process.
 //!
 //! Users' code, a log subscriber included, can block any thread that calls it. So the thread that
-//! reads signals and the one that keeps the last deadline call none, and share only [`runs`].
+//! reads signals and the one that enforces the exit deadline call no such code, and share only the
+//! state in [`runs`].
 
 mod exit;
 mod runs;
@@ -66,7 +67,7 @@ pub async fn run(controller: Controller) -> Outcome {
         controller.stop_on_signal(signal);
     }
     controller.stop_when_pointless();
-    // It refuses only once a stop has begun, and then there is an outcome to wait for.
+    // `start` fails only once a stop has begun, and then there is still an outcome to wait for.
     _ = controller.start();
     let (monitor, runtime) = (controller.monitor(), controller.runtime());
     monitor.stopping().await;
@@ -133,7 +134,8 @@ fn take_over_process(controller: &Controller, budget: Duration) -> Registration 
             }
         }));
 
-        // The deadline comes first, since the stop logs and so may never return.
+        // The deadline is set first, since stopping logs, and a blocked subscriber could hold this
+        // thread.
         RUNS.shutdown_began(id);
         if let Some((signal, controller)) = signal.zip(weak.upgrade()) {
             controller.stop_on_signal(signal);

@@ -1,6 +1,7 @@
-//! The calls of `run` in this process, and which of them its signals and its end belong to.
+//! Tracks the calls of `run` in this process, to decide which one gets a signal and sets the exit
+//! deadline. The invariants are:
 //!
-//! 1. The last entry is in charge: it gets the signal, and only its deadline counts.
+//! 1. The last entry is the current one: it gets the signal, and only its deadline counts.
 //! 2. An entry whose call has ended is kept only while it is the only one.
 //! 3. Nothing of a user's is called or dropped under the lock.
 
@@ -8,6 +9,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use controls_core::policy::DEFAULT_SHUTDOWN_TIMEOUT;
+use controls_core::support::lock;
 use controls_core::{Cause, Monitor, Outcome};
 use futures_channel::oneshot;
 
@@ -34,9 +36,10 @@ pub(super) struct Runs {
 
 struct Stack {
     entries: Vec<Entry>,
-    /// It is meant for the process, so it stays until every call under way has had it.
+    /// The signal that was received. It is for the whole process, so it is kept until every active
+    /// call has had it.
     signal: Option<i32>,
-    /// When the latest signal that counted came.
+    /// When the latest signal came, not counting repeats of the same request.
     signalled_at: Option<Instant>,
     next_id: u64,
 }
@@ -77,41 +80,42 @@ impl Stack {
         self.entries.last().is_none_or(|entry| !entry.ended)
     }
 
-    /// Restores rules 1 and 2, and gives the entries that have to go.
-    fn settle(&mut self) -> Vec<Entry> {
-        let mut gone = Vec::new();
+    /// Restores invariants 1 and 2, and returns the removed entries, to be dropped outside the
+    /// lock.
+    fn restore_invariants(&mut self) -> Vec<Entry> {
+        let mut removed = Vec::new();
         if self.entries.iter().any(|entry| !entry.ended) {
-            (gone, self.entries) = self.entries.drain(..).partition(|entry| entry.ended);
+            (removed, self.entries) = self.entries.drain(..).partition(|entry| entry.ended);
         } else if !self.entries.is_empty() {
             self.signal = None;
         }
         let deliver = |entry: &mut Entry| entry.deliver.take();
         if let Some(signal) = self.signal {
             if let Some(deliver) = self.entries.last_mut().and_then(deliver) {
-                // Nobody listens if the shutdown has begun already.
+                // The receiver is gone if the shutdown has already begun.
                 _ = deliver.send(signal);
             }
         }
-        gone
+        removed
     }
 }
 
 impl Runs {
     fn lock(&self) -> MutexGuard<'_, Stack> {
-        self.stack.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.stack)
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Stack) -> T) -> T {
         let mut stack = self.lock();
         let output = change(&mut stack);
-        let gone = stack.settle();
+        let removed = stack.restore_invariants();
         drop(stack);
         self.changed.notify_all();
-        drop(gone);
+        drop(removed);
         output
     }
 
-    /// Puts a new call in charge. `deliver` gets the signal that is to stop it.
+    /// Makes a new call the current one. `deliver` gets the signal that is to stop it.
     pub(super) fn register(
         &self,
         monitor: Monitor,
@@ -138,7 +142,8 @@ impl Runs {
         })
     }
 
-    /// False if the signal is a second request, or no call is left to act on it.
+    /// Records a signal. Returns false if the process must exit at once, because this is a second
+    /// request or no call is left to act on it.
     pub(super) fn accept_signal(&self, signal: i32) -> bool {
         self.update(|stack| {
             if stack
@@ -160,7 +165,7 @@ impl Runs {
         });
     }
 
-    /// Blocks until the call in charge is past its deadline.
+    /// Blocks until the current call is past its deadline.
     ///
     /// # Errors
     ///

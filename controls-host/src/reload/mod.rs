@@ -1,8 +1,8 @@
 //! SIGHUP as a request to read the configuration again.
 
-// Only Unix has the signal, and only Linux has systemd to hear of the progress.
+// Only Unix has the signal, and only on Linux is the progress reported to systemd.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) mod ledger;
+pub(crate) mod tracker;
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -16,7 +16,7 @@ use futures_lite::{FutureExt, Stream};
 use tracing::Level;
 
 use crate::log;
-use ledger::LEDGER;
+use tracker::TRACKER;
 
 /// Subscribes to SIGHUP, which asks the process to read its configuration again.
 ///
@@ -44,7 +44,7 @@ use ledger::LEDGER;
 pub fn reloads() -> io::Result<Reloads> {
     // The subscription comes first, so that it gets the first signal that is caught.
     let reloads = Reloads {
-        seen: LEDGER.subscribe(),
+        seen: TRACKER.subscribe(),
         is_busy: Arc::default(),
         listener: None,
     };
@@ -55,13 +55,15 @@ pub fn reloads() -> io::Result<Reloads> {
 
 #[cfg(unix)]
 fn catch_sighup() -> io::Result<()> {
-    use std::sync::{Mutex, PoisonError};
+    use std::sync::Mutex;
+
+    use controls_core::support::lock;
 
     static IS_CAUGHT: Mutex<bool> = Mutex::new(false);
-    let mut is_caught = IS_CAUGHT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut is_caught = lock(&IS_CAUGHT);
     if !*is_caught {
         let hangup = [nix::sys::signal::Signal::SIGHUP];
-        crate::signals::listen("controls-reload", &hangup, |_| LEDGER.signalled())?;
+        crate::signals::listen("controls-reload", &hangup, |_| TRACKER.signalled())?;
         *is_caught = true;
     }
     Ok(())
@@ -74,7 +76,7 @@ fn catch_sighup() -> io::Result<()> {
 #[derive(Debug)]
 #[must_use = "a reload fails if a subscriber does not take it"]
 pub struct Reloads {
-    /// The number of the last signal that needs nothing more from this subscriber.
+    /// The number of the last signal that this subscriber took, or that came before it subscribed.
     seen: u64,
     is_busy: Arc<AtomicBool>,
     listener: Option<EventListener>,
@@ -88,7 +90,7 @@ impl Reloads {
 
     fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Reload> {
         loop {
-            let mut listener = self.listener.take().unwrap_or_else(|| LEDGER.changed());
+            let mut listener = self.listener.take().unwrap_or_else(|| TRACKER.changed());
             if let Some(reload) = self.try_recv() {
                 return Poll::Ready(reload);
             }
@@ -103,7 +105,7 @@ impl Reloads {
         if self.is_busy.load(Ordering::SeqCst) {
             return None;
         }
-        self.seen = LEDGER.begin(self.seen)?;
+        self.seen = TRACKER.begin(self.seen)?;
         self.is_busy.store(true, Ordering::SeqCst);
         Some(Reload {
             signal: self.seen,
@@ -123,7 +125,7 @@ impl Stream for Reloads {
 
 impl Drop for Reloads {
     fn drop(&mut self) {
-        LEDGER.unsubscribe(self.seen);
+        TRACKER.unsubscribe(self.seen);
     }
 }
 
@@ -156,6 +158,6 @@ impl Drop for Reload {
     fn drop(&mut self) {
         let panic = || thread::panicking().then(|| "it panicked".into());
         self.is_busy.store(false, Ordering::SeqCst);
-        LEDGER.end(self.signal, self.failure.take().or_else(panic));
+        TRACKER.end(self.signal, self.failure.take().or_else(panic));
     }
 }

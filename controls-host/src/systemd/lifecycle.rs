@@ -7,13 +7,13 @@ use std::time::Duration;
 use controls_core::{Monitor, State};
 use futures_lite::future::or;
 
-use super::reloading::Heard;
+use super::reloading::Notified;
 use super::socket::NotifySocket;
 use super::status::{self, Phase};
-use crate::reload::ledger::{LEDGER, Progress};
+use crate::reload::tracker::{Progress, TRACKER};
 use crate::threads::block_for;
 
-/// How often the status is looked at. Following events instead would tax every unit in the tree.
+/// How often the status is read. Observing events instead would slow every unit in the tree.
 const REFRESH: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(50);
 /// Added to a budget, so that the process's own limit comes before systemd's.
@@ -25,7 +25,7 @@ pub(super) struct Lifecycle {
     /// Lines that have yet to go out, each with its newline. A full socket only delays them.
     unsent: String,
     sent_status: String,
-    heard: Heard,
+    notified: Notified,
 }
 
 impl Lifecycle {
@@ -35,7 +35,7 @@ impl Lifecycle {
             socket,
             unsent: String::new(),
             sent_status: String::new(),
-            heard: Heard::default(),
+            notified: Notified::default(),
         }
     }
 
@@ -44,7 +44,7 @@ impl Lifecycle {
         let monitor = self.monitor.clone();
         self.extend_timeout(start_budget);
         if self.report_until(Phase::Starting, monitor.ready()).is_ok() {
-            self.heard = Heard::at_first_ready(LEDGER.progress());
+            self.notified = Notified::at_first_ready(TRACKER.progress());
             self.unsent += "READY=1\n";
             self.report_until(Phase::Running, monitor.stopping());
         } else {
@@ -57,7 +57,8 @@ impl Lifecycle {
         self.flush(Phase::Stopped);
     }
 
-    /// An endless budget asks for nothing, which leaves the unit file's limit in force.
+    /// Asks systemd for more time. An endless budget sends nothing, which leaves the unit file's
+    /// limit in force.
     fn extend_timeout(&mut self, budget: Duration) {
         if let Ok(micros) = u64::try_from(budget.saturating_add(MARGIN).as_micros()) {
             self.unsent += &format!("EXTEND_TIMEOUT_USEC={micros}\n");
@@ -67,7 +68,7 @@ impl Lifecycle {
     fn report_until<F: Future>(&mut self, phase: Phase, end: F) -> F::Output {
         let mut end = pin!(async { Some(end.await) });
         loop {
-            let reload_changed = LEDGER.changed();
+            let reload_changed = TRACKER.changed();
             let pause = if self.flush(phase) { REFRESH } else { RETRY };
             let woken = or(&mut end, async {
                 reload_changed.await;
@@ -79,9 +80,9 @@ impl Lifecycle {
         }
     }
 
-    /// Whether systemd is up to date.
+    /// Sends what has changed, and returns whether systemd is now up to date.
     fn flush(&mut self, phase: Phase) -> bool {
-        let reload = LEDGER.progress();
+        let reload = TRACKER.progress();
         let status = status::line(phase, &self.monitor.tree(), reload.as_ref());
         if !self.unsent.is_empty() {
             if !self.send(&self.unsent.clone(), &status) {
@@ -104,11 +105,11 @@ impl Lifecycle {
         if self.monitor.state() >= State::Stopping {
             return false;
         }
-        while let Some((lines, heard)) = self.heard.next(reload) {
+        while let Some((lines, notified)) = self.notified.next(reload) {
             if !self.send(&lines, status) {
                 return false;
             }
-            self.heard = heard;
+            self.notified = notified;
         }
         true
     }

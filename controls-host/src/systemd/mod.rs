@@ -24,7 +24,7 @@ impl Reporting {
     pub(crate) fn begin(controller: &Controller, stop_budget: Duration) -> Option<Self> {
         let socket = Arc::new(NotifySocket::from_env()?);
         if let Some(limit) = watchdog::limit_from_env() {
-            // On the executor, so that a stuck one starves the watchdog.
+            // The pings run on the executor, so that they stop if it is stuck and systemd notices.
             let feed = watchdog::feed(controller.monitor(), socket.clone(), limit);
             controller.runtime().spawn(feed);
         }
@@ -38,7 +38,7 @@ impl Reporting {
         Some(Self(finished))
     }
 
-    /// Resolves once the last report has been tried, so that the exit does not overtake it.
+    /// Resolves once the last report has been tried, so that the process does not exit before it.
     pub(crate) async fn finished(self) {
         _ = self.0.await;
     }

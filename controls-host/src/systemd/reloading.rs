@@ -4,16 +4,16 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::reload::ledger::Progress;
+use crate::reload::tracker::Progress;
 
-/// What systemd knows of the reloads.
+/// What systemd has been told about reloads.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Heard {
+pub(super) struct Notified {
     signal: u64,
     awaits_ready: bool,
 }
 
-impl Heard {
+impl Notified {
     /// A reload that is over before the first `READY=1` is part of the start, and is not reported.
     pub(super) fn at_first_ready(progress: Option<Progress>) -> Self {
         let done = progress.filter(|progress| progress.is_done);
@@ -30,25 +30,26 @@ impl Heard {
         let signal = progress.signal;
         let awaits_ready = signal != self.signal;
         let lines = if awaits_ready {
-            let micros = monotonic(progress.came_at).as_micros();
+            let micros = monotonic(progress.received_at).as_micros();
             format!("RELOADING=1\nMONOTONIC_USEC={micros}\n")
         } else if self.awaits_ready && progress.is_done {
             "READY=1\n".into()
         } else {
             return None;
         };
-        let heard = Self {
+        let notified = Self {
             signal,
             awaits_ready,
         };
-        Some((lines, heard))
+        Some((lines, notified))
     }
 }
 
-/// systemd ignores a reload from before it asked. The time of sending would let a delayed message
-/// pass for the answer to a later request.
+/// Converts the time of a signal to `CLOCK_MONOTONIC`. systemd ignores a reload that began before
+/// it asked for one. Using the time of sending would make a delayed message look like the answer to
+/// a later request.
 fn monotonic(instant: Instant) -> Duration {
-    // In this order, the result is never too early.
+    // The age is read before the clock, so that the result is never too early.
     let age = instant.elapsed();
     let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
     now.saturating_sub(age)

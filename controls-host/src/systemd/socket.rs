@@ -5,16 +5,17 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{env, io};
 
+use controls_core::support::{lock, wait_until};
 use event_listener::Event;
 use tracing::Level;
 
 use crate::log;
 
 pub(super) struct NotifySocket {
-    /// Not connected, since systemd binds its end anew when it re-executes itself.
+    /// It is not connected, since systemd binds a new socket when it re-executes itself.
     socket: UnixDatagram,
     address: SocketAddr,
     is_failing: AtomicBool,
@@ -54,9 +55,7 @@ impl NotifySocket {
     }
 
     fn is_running(&self) -> MutexGuard<'_, bool> {
-        self.is_running
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.is_running)
     }
 
     /// Says that `READY=1` has gone out, or that `STOPPING=1` is about to.
@@ -66,16 +65,11 @@ impl NotifySocket {
     }
 
     pub(super) async fn running(&self) {
-        loop {
-            let changed = self.became_running.listen();
-            if *self.is_running() {
-                return;
-            }
-            changed.await;
-        }
+        wait_until(&self.became_running, || self.is_running().then_some(())).await;
     }
 
-    /// Any ping arms the watchdog, even during a start or a stop, which have time-outs of their own.
+    /// Pings only while running. Any ping arms the watchdog, which must stay off during a start or
+    /// a stop, since those have timeouts of their own.
     pub(super) fn ping(&self) -> bool {
         let is_running = self.is_running();
         *is_running && self.send("WATCHDOG=1")

@@ -4,9 +4,9 @@
 use controls_core::{ChildState, ChildStatus, Tree};
 
 use crate::listing::listing;
-use crate::reload::ledger::Progress;
+use crate::reload::tracker::Progress;
 
-/// In bytes. A whole datagram may have 4,096.
+/// The longest status, in bytes. systemd accepts 4,096 in a whole datagram.
 const LIMIT: usize = 1024;
 
 #[derive(Clone, Copy)]

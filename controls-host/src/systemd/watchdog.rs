@@ -73,7 +73,8 @@ async fn ping_while_live(monitor: &Monitor, socket: &NotifySocket, limit: Durati
             );
         }
         was_live = is_live;
-        // After a miss, half the limit more would be too late for a process that has recovered.
+        // After a missed ping the next try comes sooner, so that a process that recovers is not
+        // killed.
         let fed = is_live && socket.ping();
         let pause = if fed { limit / 2 } else { limit / 8 };
         runtime.sleep_until(began + pause.max(SHORTEST_PAUSE)).await;

@@ -6,20 +6,18 @@ mod view;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use controls_core::Monitor;
 use futures_lite::future::zip;
 use http::header::{CONTENT_SECURITY_POLICY, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use sha2::{Digest, Sha256};
 
-use super::health::censored;
-use super::{Probes, Reply, plain, reply};
-use view::Page;
+use super::health::redacted;
+use super::response::{Reply, plain, reply};
+use view::{Page, SCRIPT, STYLE};
 
 /// How many viewers may wait for a page. Each holds a connection, and the probes need some too.
-pub(super) const QUEUE_LIMIT: usize = 64;
-
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const QUEUE_LIMIT: usize = 64;
 
 /// Allows the page's own style and script, and a fetch of itself. Nothing else loads or runs.
 static POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
@@ -34,8 +32,29 @@ static POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
     HeaderValue::try_from(policy).expect("base64 is fit for a header")
 });
 
-pub(super) async fn answer(probes: &Probes, search: &str) -> Reply {
-    let Some(_place) = probes.shared.page_queue.try_acquire() else {
+/// Pages are rendered one at a time, so that many viewers cannot crowd out the service's own work.
+#[derive(Debug)]
+pub(super) struct Queue {
+    viewers: async_lock::Semaphore,
+    rendering: async_lock::Mutex<()>,
+}
+
+impl Queue {
+    pub(super) fn new() -> Self {
+        Self {
+            viewers: async_lock::Semaphore::new(QUEUE_LIMIT),
+            rendering: async_lock::Mutex::new(()),
+        }
+    }
+}
+
+pub(super) async fn answer(
+    monitor: &Monitor,
+    show_errors: bool,
+    queue: &Queue,
+    search: &str,
+) -> Reply {
+    let Some(_permit) = queue.viewers.try_acquire() else {
         let mut busy = plain(
             StatusCode::SERVICE_UNAVAILABLE,
             "too many viewers are waiting for the page\n",
@@ -43,19 +62,18 @@ pub(super) async fn answer(probes: &Probes, search: &str) -> Reply {
         busy.headers_mut().insert(RETRY_AFTER, HeaderValue::from(2));
         return busy;
     };
-    let (readiness, liveness) =
-        zip(probes.monitor().readiness(), probes.monitor().liveness()).await;
-    let _turn = probes.shared.page_turn.lock().await;
-    let tree = probes.monitor().tree_yielding().await;
+    let (readiness, liveness) = zip(monitor.readiness(), monitor.liveness()).await;
+    let _rendering = queue.rendering.lock().await;
+    let tree = monitor.tree_yielding().await;
     let page = Page {
         tree: &tree,
-        readiness: censored(readiness, probes),
-        liveness: censored(liveness, probes),
+        readiness: redacted(readiness, show_errors),
+        liveness: redacted(liveness, show_errors),
         search,
         found: select::named(&tree, search).await,
         trouble: select::troubled(&tree).await,
         outline: select::outline(&tree).await,
-        show_errors: probes.show_errors,
+        show_errors,
     };
     let html = HeaderValue::from_static("text/html; charset=utf-8");
     let mut reply = reply(StatusCode::OK, html, page.render().into_string());

@@ -11,8 +11,9 @@ const LIST_ROWS: usize = 100;
 const OUTLINE_ROWS: usize = 300;
 const ROOT_ROWS: usize = 100;
 const NESTED_ROWS: usize = 10;
-/// Small, since an executor may run a task that yields dozens of times before it looks at sockets.
-const STEPS_PER_TURN: usize = 128;
+/// This is small, since an executor may poll a yielding task dozens of times before it checks its
+/// sockets.
+const STEPS_PER_YIELD: usize = 128;
 
 /// The first of the units that belong in a list, each with its owner.
 #[derive(Default)]
@@ -21,7 +22,7 @@ pub(super) struct List<'a> {
     pub(super) total: usize,
 }
 
-/// The top of the tree. Branches are known by their index.
+/// The part of the tree that the page shows. Branches are identified by their index.
 #[derive(Default)]
 pub(super) struct Outline {
     pub(super) units: HashMap<usize, Vec<ChildStatus>>,
@@ -29,14 +30,14 @@ pub(super) struct Outline {
     pub(super) beneath: HashMap<(usize, UnitId), Vec<usize>>,
 }
 
-/// Gives the executor's thread back at short intervals.
+/// Yields at short intervals, so that a large tree does not hold the executor's thread.
 #[derive(Default)]
-struct Pace(usize);
+struct Yielder(usize);
 
-impl Pace {
+impl Yielder {
     async fn step(&mut self) {
         self.0 += 1;
-        if self.0 % STEPS_PER_TURN == 0 {
+        if self.0 % STEPS_PER_YIELD == 0 {
             yield_now().await;
         }
     }
@@ -44,14 +45,14 @@ impl Pace {
 
 /// The units in trouble, those that will not recover first. Healthy branches are not walked.
 pub(super) async fn troubled(tree: &Tree) -> List<'_> {
-    let (mut list, mut pace) = (List::default(), Pace::default());
-    // `None` stands for those that are still trying.
+    let (mut list, mut yielder) = (List::default(), Yielder::default());
+    // `None` stands for the units that may still recover.
     for state in [Some(ChildState::Abandoned), Some(ChildState::Failed), None] {
         for branch in tree.branches() {
-            pace.step().await;
-            let lost =
+            yielder.step().await;
+            let terminal =
                 branch.counts.of(ChildState::Abandoned) + branch.counts.of(ChildState::Failed);
-            let count = state.map_or(branch.troubled.saturating_sub(lost), |state| {
+            let count = state.map_or(branch.troubled.saturating_sub(terminal), |state| {
                 branch.counts.of(state)
             });
             list.total += count;
@@ -60,11 +61,11 @@ pub(super) async fn troubled(tree: &Tree) -> List<'_> {
                 if list.rows.len() == full {
                     break;
                 }
-                let is_lost = matches!(unit.state, ChildState::Abandoned | ChildState::Failed);
-                if unit.in_trouble && is_lost.then_some(unit.state) == state {
+                let is_terminal = matches!(unit.state, ChildState::Abandoned | ChildState::Failed);
+                if unit.in_trouble && is_terminal.then_some(unit.state) == state {
                     list.rows.push((branch, unit));
                 }
-                pace.step().await;
+                yielder.step().await;
             }
         }
     }
@@ -73,25 +74,25 @@ pub(super) async fn troubled(tree: &Tree) -> List<'_> {
 
 /// The units whose `owner/name` contains `search` in any letter case, whole matches first.
 pub(super) async fn named<'a>(tree: &'a Tree, search: &str) -> List<'a> {
-    let (mut list, mut pace) = (List::default(), Pace::default());
+    let (mut list, mut yielder) = (List::default(), Yielder::default());
     if search.is_empty() {
         return list;
     }
     let (mut wanted, mut full_name) = (String::new(), String::new());
-    push_folded(&mut wanted, search);
+    push_lowercase(&mut wanted, search);
     let mut partial = Vec::new();
     for branch in tree.branches() {
-        pace.step().await;
+        yielder.step().await;
         full_name.clear();
         for name in branch.path.names() {
-            push_folded(&mut full_name, &name);
+            push_lowercase(&mut full_name, &name);
             full_name.push('/');
         }
         let owner_end = full_name.len();
         for unit in &branch.units {
-            pace.step().await;
+            yielder.step().await;
             full_name.truncate(owner_end);
-            push_folded(&mut full_name, &unit.name);
+            push_lowercase(&mut full_name, &unit.name);
             if full_name.contains(&wanted) {
                 list.total += 1;
                 let is_whole = full_name == wanted || full_name[owner_end..] == wanted;
@@ -111,7 +112,7 @@ pub(super) async fn named<'a>(tree: &'a Tree, search: &str) -> List<'a> {
     list
 }
 
-fn push_folded(to: &mut String, text: &str) {
+fn push_lowercase(to: &mut String, text: &str) {
     if text.is_ascii() {
         let start = to.len();
         to.push_str(text);
@@ -123,10 +124,10 @@ fn push_folded(to: &mut String, text: &str) {
 
 /// The first units of the root, and of each owner that runs inside a unit that is shown.
 pub(super) async fn outline(tree: &Tree) -> Outline {
-    let (mut outline, mut pace) = (Outline::default(), Pace::default());
+    let (mut outline, mut yielder) = (Outline::default(), Yielder::default());
     let mut room = OUTLINE_ROWS;
     for (index, branch) in tree.branches().iter().enumerate() {
-        pace.step().await;
+        yielder.step().await;
         let limit = match branch.parent.map(|unit| outline.beneath.get_mut(&unit)) {
             None => ROOT_ROWS,
             Some(Some(siblings)) if siblings.len() < NESTED_ROWS => {

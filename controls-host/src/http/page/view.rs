@@ -8,8 +8,10 @@ use controls_core::{
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::select::{List, Outline};
-use super::{SCRIPT, STYLE};
 use crate::http::text::one_line;
+
+pub(super) const STYLE: &str = include_str!("page.css");
+pub(super) const SCRIPT: &str = include_str!("page.js");
 
 const NAME_LIMIT: usize = 160;
 const NOTE_LIMIT: usize = 300;
@@ -32,7 +34,7 @@ impl Page<'_> {
         let verdict = match self.trouble.total {
             0 if self.readiness.overall_healthy => "Ready".to_owned(),
             0 => "Not ready".to_owned(),
-            total => format!("{} in trouble", grouped(total)),
+            total => format!("{} in trouble", with_commas(total)),
         };
         html! {
             (DOCTYPE)
@@ -81,7 +83,7 @@ impl Page<'_> {
         html! {
             ul.counts {
                 @for (state, count) in self.tree.counts().iter() {
-                    li class=(if count == 0 { "none" } else { tone(state) }) { b { (grouped(count)) } (state) }
+                    li class=(if count == 0 { "none" } else { state_class(state) }) { b { (with_commas(count)) } (state) }
                 }
             }
             @if !self.search.is_empty() { section #found { (self.list("Found", &self.found)) } }
@@ -134,9 +136,9 @@ impl Page<'_> {
                 td.state {
                     @if unit.state == ChildState::Running && !unit.ready { span.pill.warn { "starting" } }
                     @else if unit.state == ChildState::Running && unit.in_trouble { span.pill.warn { "failing" } }
-                    @else { span.pill.(tone(unit.state)) { (unit.state) } }
+                    @else { span.pill.(state_class(unit.state)) { (unit.state) } }
                 }
-                td.number { (span(now - unit.since)) }
+                td.number { (short_duration(now - unit.since)) }
                 td.number.none[unit.restarts == 0] { (unit.restarts) }
                 td.number.none[unit.panics == 0] { (unit.panics) }
                 td.note {
@@ -144,7 +146,7 @@ impl Page<'_> {
                     @if let Some(holders) = &unit.held_by { span { "held by " (one_line(holders, NOTE_LIMIT)) } }
                     @match unit.next_retry {
                         Some(Instant::NEVER) => span { "no retry is due" },
-                        Some(at) => span { "retry in " (span(at - now)) },
+                        Some(at) => span { "retry in " (short_duration(at - now)) },
                         None => {},
                     }
                     @if let Some(error) = &unit.last_error {
@@ -159,35 +161,35 @@ impl Page<'_> {
 
 /// The entries of a report that are not OK.
 fn entries(title: &str, report: &HealthReport) -> Markup {
-    let unwell = || {
+    let not_ok = || {
         report
             .services
             .iter()
             .filter(|entry| entry.status != HealthStatus::Ok)
     };
-    let total = unwell().count();
+    let total = not_ok().count();
     html! {
         @if total > 0 {
             section {
                 (heading(title, total))
                 table {
-                    @for entry in unwell().take(ENTRY_ROWS) {
-                        @let tone = if entry.status == HealthStatus::Error { "bad" } else { "warn" };
+                    @for entry in not_ok().take(ENTRY_ROWS) {
+                        @let class = if entry.status == HealthStatus::Error { "bad" } else { "warn" };
                         tr {
                             td.name { bdi { (one_line(&entry.name, NAME_LIMIT)) } }
-                            td.state { span.pill.(tone) { (entry.status.as_str().to_lowercase()) } }
+                            td.state { span.pill.(class) { (entry.status.as_str().to_lowercase()) } }
                             td.note { (one_line(entry.error.as_deref().unwrap_or("reason withheld"), NOTE_LIMIT)) }
                         }
                     }
                 }
-                @if total > ENTRY_ROWS { p.more { "and " (grouped(total - ENTRY_ROWS)) " more" } }
+                @if total > ENTRY_ROWS { p.more { "and " (with_commas(total - ENTRY_ROWS)) " more" } }
             }
         }
     }
 }
 
 fn heading(title: &str, total: usize) -> Markup {
-    html! { h2 { (title) " " small { (grouped(total)) } } }
+    html! { h2 { (title) " " small { (with_commas(total)) } } }
 }
 
 fn unit_table(rows: Markup) -> Markup {
@@ -202,24 +204,25 @@ fn unit_table(rows: Markup) -> Markup {
     }
 }
 
-/// The row that stands for `hidden` units. With their `owner`, it gives the counts of all of its.
+/// The row that stands for `hidden` units. Given their `owner`, it also counts all that owner's
+/// units by state.
 fn more(hidden: usize, indent: Markup, owner: Option<&Branch>) -> Markup {
     let counts = owner.iter().flat_map(|owner| owner.counts.iter());
     let counts = counts.filter(|&(_, count)| count > 0);
     let counts: Vec<_> = counts
-        .map(|(state, count)| format!("{} {state}", grouped(count)))
+        .map(|(state, count)| format!("{} {state}", with_commas(count)))
         .collect();
     html! {
         @if hidden > 0 {
             tr { td.more colspan="6" {
-                (indent) "and " (grouped(hidden)) " more"
+                (indent) "and " (with_commas(hidden)) " more"
                 @if !counts.is_empty() { " (in all: " (counts.join(", ")) ")" }
             } }
         }
     }
 }
 
-fn tone(state: ChildState) -> &'static str {
+fn state_class(state: ChildState) -> &'static str {
     match state {
         ChildState::Running => "good",
         ChildState::Backoff | ChildState::Stopping => "warn",
@@ -229,7 +232,7 @@ fn tone(state: ChildState) -> &'static str {
 }
 
 /// A duration in its two largest units.
-fn span(duration: Duration) -> String {
+fn short_duration(duration: Duration) -> String {
     match duration.as_secs() {
         0 => format!("{}ms", duration.as_millis()),
         s @ ..60 => format!("{s}s"),
@@ -239,9 +242,9 @@ fn span(duration: Duration) -> String {
     }
 }
 
-fn grouped(count: usize) -> String {
+fn with_commas(count: usize) -> String {
     match count {
         ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+        _ => format!("{},{:03}", with_commas(count / 1000), count % 1000),
     }
 }

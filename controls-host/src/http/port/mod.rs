@@ -1,7 +1,7 @@
 //! A port that serves the probes, on any executor's sockets.
 
 mod address;
-mod seats;
+mod limiter;
 
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -17,9 +17,9 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use tracing::Level;
 
-use super::Probes;
+use super::probes::Probes;
 use crate::log;
-use seats::{Seat, Seats};
+use limiter::{ConnectionLimiter, ConnectionPermit};
 
 /// The most that a request's line and headers may take.
 const HEAD_LIMIT: usize = 32 * 1024;
@@ -103,20 +103,20 @@ impl<L: ProbeListener> ProbePort<L> {
     /// Dropping the future closes the port and its connections too.
     pub async fn serve(self) {
         let monitor = self.probes.monitor().clone();
-        let mut seats = Seats::new(monitor.runtime().clone());
-        or(monitor.stopped(), self.accept_into(&mut seats)).await;
-        seats.clear().await;
+        let mut limiter = ConnectionLimiter::new(monitor.runtime().clone());
+        or(monitor.stopped(), self.accept_loop(&mut limiter)).await;
+        limiter.close_all().await;
     }
 
-    async fn accept_into(self, seats: &mut Seats) {
+    async fn accept_loop(self, limiter: &mut ConnectionLimiter) {
         let runtime = self.probes.monitor().runtime();
         let mut failing = false;
         loop {
             match self.listener.accept().await {
                 Ok(stream) => {
                     failing = false;
-                    let seat = seats.take().await;
-                    runtime.spawn(converse(stream, self.probes.clone(), seat));
+                    let permit = limiter.acquire().await;
+                    runtime.spawn(serve_connection(stream, self.probes.clone(), permit));
                     // An accept that is ready at once does not yield on every executor.
                     yield_now().await;
                 }
@@ -127,7 +127,7 @@ impl<L: ProbeListener> ProbePort<L> {
                             format!("the probe port at {} cannot accept: {error}", self.address),
                         );
                     }
-                    seats.dismiss_quiet();
+                    limiter.evict_idle();
                     runtime.sleep(ACCEPT_PAUSE).await;
                 }
             }
@@ -135,15 +135,17 @@ impl<L: ProbeListener> ProbePort<L> {
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: impl hyper::rt::Read + hyper::rt::Write + Unpin,
     probes: Probes,
-    seat: Seat,
+    permit: ConnectionPermit,
 ) {
-    let (probes, seat) = (&probes, &seat);
+    let (probes, permit) = (&probes, &permit);
     let service = service_fn(|request: Request<Incoming>| async move {
-        let mut reply = seat.answering(probes.answer(request.into_parts().0)).await;
-        if seat.is_wanted() {
+        let mut reply = permit
+            .answering(probes.answer(request.into_parts().0))
+            .await;
+        if permit.has_waiter() {
             let close = HeaderValue::from_static("close");
             reply.headers_mut().insert(CONNECTION, close);
         }
@@ -153,6 +155,6 @@ async fn converse(
         .max_buf_size(HEAD_LIMIT)
         .half_close(true)
         .serve_connection(stream, service);
-    // hyper has told the client of any error that it can be told of.
-    or(async { drop(connection.await) }, seat.lost()).await;
+    // An error is dropped, since hyper has already answered the client where that was possible.
+    or(async { drop(connection.await) }, permit.revoked()).await;
 }
