@@ -10,17 +10,17 @@ use controls_core::{
 };
 
 use crate::children::{self, MOMENT};
-use crate::ledger::{Key, Ledger};
+use crate::deliveries::{Deliveries, Key};
 
 pub(crate) const STOP_BUDGET: Duration = Duration::from_secs(2);
 
-pub(crate) static LEDGER: LazyLock<Ledger> = LazyLock::new(Ledger::default);
-/// False at a quiet point, when the long-lived units rest too.
+pub(crate) static DELIVERIES: LazyLock<Deliveries> = LazyLock::new(Deliveries::default);
+/// False at a checkpoint, when the long-lived units rest too.
 pub(crate) static BUSY: AtomicBool = AtomicBool::new(false);
 
 /// How often each part of the load has happened.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Tally {
+pub(crate) enum Counter {
     Calls,
     Runs,
     Panics,
@@ -29,9 +29,10 @@ pub(crate) enum Tally {
     MissedEvents,
 }
 
-static TALLIES: [AtomicU64; Tally::ALL.len()] = [const { AtomicU64::new(0) }; Tally::ALL.len()];
+static COUNTERS: [AtomicU64; Counter::ALL.len()] =
+    [const { AtomicU64::new(0) }; Counter::ALL.len()];
 
-impl Tally {
+impl Counter {
     pub(crate) const ALL: [(Self, &str); 6] = [
         (Self::Calls, "calls"),
         (Self::Runs, "runs"),
@@ -42,11 +43,11 @@ impl Tally {
     ];
 
     pub(crate) fn add(self, count: u64) {
-        TALLIES[self as usize].fetch_add(count, Relaxed);
+        COUNTERS[self as usize].fetch_add(count, Relaxed);
     }
 
     pub(crate) fn get(self) -> u64 {
-        TALLIES[self as usize].load(Relaxed)
+        COUNTERS[self as usize].load(Relaxed)
     }
 }
 
@@ -64,7 +65,7 @@ impl App {
         let controller = Controller::builder(runtime.clone())
             .shutdown_timeout(STOP_BUDGET)
             .build();
-        controller.monitor().observe(tally);
+        controller.monitor().observe(count_event);
 
         let events = controller.events();
         controller.register(Service::once("subscriber", |cx| read_slowly(cx, events)))?;
@@ -87,11 +88,11 @@ impl App {
 
 fn contested(runtime: &Runtime) -> Supervisor {
     let supervisor = Supervisor::builder(runtime.clone())
-        .on_failure(|failure| async move { LEDGER.delivered(Key::Contested(failure.id)) })
+        .on_failure(|failure| async move { DELIVERIES.delivered(Key::Contested(failure.id)) })
         .build();
     supervisor.monitor().observe(|event| {
         if let EventKind::Failed { .. } = event.kind {
-            LEDGER.due(Key::Contested(event.id));
+            DELIVERIES.due(Key::Contested(event.id));
         }
     });
     supervisor
@@ -101,11 +102,11 @@ fn undisturbed(runtime: &Runtime) -> Result<Supervisor, BoxError> {
     let supervisor = Supervisor::builder(runtime.clone())
         .on_failure_with(|supervisor, failure| async move {
             let _ = supervisor.detach(&failure, Duration::ZERO).await;
-            LEDGER.delivered(Key::Doomed(failure.name.to_string()));
+            DELIVERIES.delivered(Key::Doomed(failure.name.to_string()));
         })
         .build();
 
-    // The residents show what builds up in one unit's record, or in one run.
+    // These children last the whole run, so they expose a leak in one unit's record or in one run.
     let flapping = Child::new("flapping", |cx| async move {
         while !BUSY.load(Relaxed) && !cx.is_cancelled() {
             cx.sleep(MOMENT).await;
@@ -124,22 +125,22 @@ fn undisturbed(runtime: &Runtime) -> Result<Supervisor, BoxError> {
     Ok(supervisor)
 }
 
-fn tally(event: &Event) {
+fn count_event(event: &Event) {
     match event.kind {
-        EventKind::Started { .. } => Tally::Runs.add(1),
-        EventKind::RunFailed { panicked: true, .. } => Tally::Panics.add(1),
-        EventKind::Aborted => Tally::Aborts.add(1),
+        EventKind::Started { .. } => Counter::Runs.add(1),
+        EventKind::RunFailed { panicked: true, .. } => Counter::Panics.add(1),
+        EventKind::Aborted => Counter::Aborts.add(1),
         _ => {}
     }
 }
 
-/// Falls far behind under load, and catches up at a quiet point.
+/// Falls far behind under load, and catches up at a checkpoint.
 async fn read_slowly(cx: Context, mut events: Events) -> RunResult {
     while let Some(Some(_)) = cx.until_cancelled(events.recv()).await {
         if BUSY.load(Relaxed) {
             cx.sleep(MOMENT).await;
         }
     }
-    Tally::MissedEvents.add(events.missed());
+    Counter::MissedEvents.add(events.missed());
     Ok(())
 }

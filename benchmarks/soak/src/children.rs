@@ -50,7 +50,7 @@ pub(crate) fn any(name: String, rng: &mut Rng) -> Child {
     }
 }
 
-/// Fails for good within a few moments, unless it is stopped first.
+/// Fails permanently within a few moments, unless it is stopped first.
 pub(crate) fn doomed(name: String, rng: &mut Rng) -> Child {
     let twice = quick_restarts().max_restarts(2);
     match rng.u8(..6) {

@@ -52,7 +52,8 @@ impl Reading {
         }
     }
 
-    /// The lowest of each gauge. Work in passing raises some readings, and a leak raises them all.
+    /// The lowest of each gauge. Work in progress raises only some readings, but a leak raises them
+    /// all.
     pub(crate) fn floor(readings: impl IntoIterator<Item = Self>) -> Self {
         let lower = |a: Self, b: Self| Self {
             heap: a.heap.min(b.heap),

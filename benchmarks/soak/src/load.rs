@@ -13,13 +13,13 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use futures_lite::future::block_on;
 
-use crate::app::{App, BUSY, LEDGER, Tally};
+use crate::app::{App, BUSY, Counter, DELIVERIES};
 use crate::children::{self, MOMENT};
-use crate::ledger::Key;
+use crate::deliveries::Key;
 
 const CALLERS: usize = 4;
-/// Each thread does one batch a beat, which paces the load.
-const BEAT: Duration = Duration::from_millis(10);
+/// Each thread does one batch in each period, which paces the load.
+const BATCH_PERIOD: Duration = Duration::from_millis(10);
 const CALLS_IN_A_BATCH: u64 = 50;
 const DOOMED_IN_A_BATCH: u64 = 20;
 /// Few enough that threads often meet on a name, and more than the library does in one step.
@@ -36,11 +36,11 @@ pub(crate) fn during<T>(
     thread::scope(|scope| {
         let mut threads = Vec::new();
         for _ in 0..CALLERS {
-            threads.push(scope.spawn(|| on_each_beat(|rng| contest(app, rng))));
+            threads.push(scope.spawn(|| repeat_batches(|rng| contest(app, rng))));
         }
         if let Some(port) = port {
-            threads.push(scope.spawn(|| on_each_beat(|rng| doom(app, rng))));
-            threads.push(scope.spawn(move || on_each_beat(|rng| probe(app, port, rng))));
+            threads.push(scope.spawn(|| repeat_batches(|rng| doom(app, rng))));
+            threads.push(scope.spawn(move || repeat_batches(|rng| probe(app, port, rng))));
         }
         let output = meanwhile();
         BUSY.store(false, Relaxed);
@@ -51,7 +51,7 @@ pub(crate) fn during<T>(
     })
 }
 
-fn on_each_beat(mut batch: impl FnMut(&mut Rng) -> RunResult) -> RunResult {
+fn repeat_batches(mut batch: impl FnMut(&mut Rng) -> RunResult) -> RunResult {
     let mut rng = Rng::with_seed(RandomState::new().hash_one(()));
     loop {
         let began = Instant::now();
@@ -59,7 +59,7 @@ fn on_each_beat(mut batch: impl FnMut(&mut Rng) -> RunResult) -> RunResult {
         if !BUSY.load(Relaxed) {
             return Ok(());
         }
-        thread::sleep(BEAT.saturating_sub(began.elapsed()));
+        thread::sleep(BATCH_PERIOD.saturating_sub(began.elapsed()));
     }
 }
 
@@ -72,7 +72,7 @@ fn contest(app: &App, rng: &mut Rng) -> RunResult {
             awaited.push(call);
         }
     }
-    Tally::Calls.add(CALLS_IN_A_BATCH);
+    Counter::Calls.add(CALLS_IN_A_BATCH);
     for result in block_on(join_all(awaited)) {
         match result {
             Ok(())
@@ -125,7 +125,7 @@ fn doom(app: &App, rng: &mut Rng) -> RunResult {
     static SERIAL: AtomicU64 = AtomicU64::new(0);
     for _ in 0..DOOMED_IN_A_BATCH {
         let name = format!("doomed-{}", SERIAL.fetch_add(1, Relaxed));
-        LEDGER.due(Key::Doomed(name.clone()));
+        DELIVERIES.due(Key::Doomed(name.clone()));
         let child = children::doomed(name, rng);
         app.undisturbed.attach(if rng.bool() {
             child.detach_when_done()
@@ -133,7 +133,7 @@ fn doom(app: &App, rng: &mut Rng) -> RunResult {
             child
         })?;
     }
-    Tally::Calls.add(DOOMED_IN_A_BATCH);
+    Counter::Calls.add(DOOMED_IN_A_BATCH);
     Ok(())
 }
 
@@ -157,6 +157,6 @@ fn probe(app: &App, port: SocketAddr, rng: &mut Rng) -> RunResult {
             return Err(format!("{path} answered {answer:?}").into());
         }
     }
-    Tally::Probes.add(2);
+    Counter::Probes.add(2);
     Ok(())
 }

@@ -5,9 +5,9 @@
 
 mod app;
 mod children;
+mod deliveries;
 mod executor;
 mod gauges;
-mod ledger;
 mod load;
 mod options;
 mod run;

@@ -1,4 +1,4 @@
-//! One executor's soak: rounds of load with a quiet point after each, and then a stop under load.
+//! One executor's soak: rounds of load with a checkpoint after each, and then a stop under load.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use controls_core::BoxError;
 use futures_lite::future::block_on;
 
-use crate::app::{App, LEDGER, Tally};
+use crate::app::{App, Counter, DELIVERIES};
 use crate::children::MOMENT;
 use crate::executor::Executor;
 use crate::gauges::{LiveTask, Reading};
 use crate::load;
-use crate::verdict::{QuietPoint, Verdict};
+use crate::verdict::{Checkpoint, Verdict};
 
 const ROUNDS: u32 = 40;
 /// How long the work that is under way gets to end, once the load has paused.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) fn soak(executor: Executor, length: Duration) -> Result<Verdict, BoxError> {
     let started = executor.start()?;
@@ -28,7 +28,7 @@ pub(crate) fn soak(executor: Executor, length: Duration) -> Result<Verdict, BoxE
     for round in 1..=ROUNDS {
         let left = (length * round / ROUNDS).saturating_sub(began.elapsed());
         load::during(&app, Some(port), || sleep(left))?;
-        let point = quiet_point(&app)?;
+        let point = checkpoint(&app)?;
         points.push(point);
         if round % 4 == 0 {
             let seconds = began.elapsed().as_secs();
@@ -37,8 +37,8 @@ pub(crate) fn soak(executor: Executor, length: Duration) -> Result<Verdict, BoxE
                 point.calls, point.reading
             );
         }
-        if !LEDGER.is_balanced() {
-            // The run has failed, and each further round would wait out its patience.
+        if !DELIVERIES.is_balanced() {
+            // The run has failed, and each further round would wait for the whole timeout.
             break;
         }
     }
@@ -50,33 +50,34 @@ pub(crate) fn soak(executor: Executor, length: Duration) -> Result<Verdict, BoxE
         block_on(app.controller.wait());
         asked.elapsed()
     })?;
-    wait_until(|| LEDGER.is_balanced() && LiveTask::count() == 0);
+    wait_until(|| DELIVERIES.is_balanced() && LiveTask::count() == 0);
     Ok(Verdict::new(
         &points,
-        LEDGER.close(),
+        DELIVERIES.close(),
         stop,
         LiveTask::count(),
     ))
 }
 
-/// Brings the application back to its residents, so that every reading is of the same state.
-fn quiet_point(app: &App) -> Result<QuietPoint, BoxError> {
+/// Removes all but the long-lived units before it reads the gauges, so that readings can be
+/// compared.
+fn checkpoint(app: &App) -> Result<Checkpoint, BoxError> {
     block_on(app.contested.reconcile([], Duration::ZERO))?;
-    wait_until(|| app.contested.counts().total() == 0 && LEDGER.is_balanced());
+    wait_until(|| app.contested.counts().total() == 0 && DELIVERIES.is_balanced());
     let readings = (0..5).map(|_| {
         sleep(MOMENT);
         Reading::now()
     });
-    Ok(QuietPoint {
+    Ok(Checkpoint {
         reading: Reading::floor(readings),
-        calls: Tally::Calls.get(),
+        calls: Counter::Calls.get(),
     })
 }
 
-/// Gives up in silence: what is left shows in the checks.
+/// Returns at the timeout without an error, since the final checks report what is left.
 fn wait_until(done: impl Fn() -> bool) {
     let began = Instant::now();
-    while !done() && began.elapsed() < PATIENCE {
+    while !done() && began.elapsed() < SETTLE_TIMEOUT {
         sleep(MOMENT);
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use controls_core::RunResult;
 
-use crate::app::{STOP_BUDGET, Tally};
+use crate::app::{Counter, STOP_BUDGET};
+use crate::deliveries::Totals;
 use crate::executor::Executor;
 use crate::gauges::Reading;
-use crate::ledger::Totals;
 
 /// Executors' queues and tables keep the room of their busiest moment, which a later round may
 /// outdo. The allowance is fixed, so the longer the run, the smaller the leak that it shows.
@@ -16,7 +16,7 @@ const HEAP_ALLOWANCE: usize = 64 * 1024;
 const TASK_ALLOWANCE: usize = 3;
 
 #[derive(Clone, Copy)]
-pub(crate) struct QuietPoint {
+pub(crate) struct Checkpoint {
     pub(crate) reading: Reading,
     /// The calls so far.
     pub(crate) calls: u64,
@@ -27,7 +27,7 @@ pub(crate) struct Verdict(Vec<(bool, String)>);
 
 impl Verdict {
     pub(crate) fn new(
-        points: &[QuietPoint],
+        points: &[Checkpoint],
         failures: Totals,
         stop: Duration,
         tasks_left: usize,
@@ -74,15 +74,15 @@ impl Verdict {
 
     /// The other checks say nothing about a part of the load that never happened.
     fn check_load(&mut self) {
-        let figures = Tally::ALL.map(|(tally, label)| format!("{} {label}", tally.get()));
+        let figures = Counter::ALL.map(|(counter, label)| format!("{} {label}", counter.get()));
         self.check(
-            Tally::ALL.iter().all(|(tally, _)| tally.get() > 0),
+            Counter::ALL.iter().all(|(counter, _)| counter.get() > 0),
             format!("load: {}", figures.join(", ")),
         );
     }
 
     /// Compares the second quarter of the run with the last. The first is the warm-up.
-    fn check_flatness(&mut self, points: &[QuietPoint]) {
+    fn check_flatness(&mut self, points: &[Checkpoint]) {
         let quarter = points.len() / 4;
         if quarter == 0 {
             return self.check(false, "flatness: the run ended too early to tell".into());
@@ -93,7 +93,7 @@ impl Verdict {
         );
         let calls = late[0].calls - early[0].calls;
         let floor =
-            |points: &[QuietPoint]| Reading::floor(points.iter().map(|point| point.reading));
+            |points: &[Checkpoint]| Reading::floor(points.iter().map(|point| point.reading));
         let (early, late) = (floor(early), floor(late));
 
         self.check(

@@ -10,10 +10,10 @@ mod options;
 mod outcome;
 mod plan;
 mod samples;
+mod schedule;
 mod suite;
 mod summary;
 mod table;
-mod turns;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -59,7 +59,7 @@ pub fn run(options: &Options, suites: Vec<Suite>) -> Result<()> {
 
     let mut all = Vec::new();
     for cases in cases.chunk_by(|a, b| a.suite.name == b.suite.name) {
-        let outcomes = turns::run(cases, options)?;
+        let outcomes = schedule::run(cases, options)?;
         print!("{}", table::render(&outcomes));
         all.extend(outcomes);
     }

@@ -12,7 +12,7 @@ pub fn render(outcomes: &[Outcome]) -> String {
 }
 
 fn bars(outcomes: &[Outcome]) -> String {
-    let tally = |bar: fn(Bar) -> Bar| {
+    let count_met = |bar: fn(Bar) -> Bar| {
         let verdicts = outcomes
             .iter()
             .filter_map(|each| each.judge(bar(each.case.row.bar)));
@@ -20,7 +20,7 @@ fn bars(outcomes: &[Outcome]) -> String {
             (met + usize::from(verdict.met), all + 1)
         })
     };
-    let ((musts_met, musts), (aims_met, aims)) = (tally(|bar| bar), tally(Bar::aim));
+    let ((musts_met, musts), (aims_met, aims)) = (count_met(|bar| bar), count_met(Bar::aim));
     let mut text = format!("Musts met: {musts_met} of {musts}. Aims met: {aims_met} of {aims}.\n");
 
     let has_bar = |each: &&Outcome| !matches!(each.case.row.bar, Bar::None);

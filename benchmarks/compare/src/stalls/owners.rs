@@ -24,7 +24,7 @@ pub async fn tree_snapshot(size: usize) -> f64 {
     .await
 }
 
-/// They are unrelated, so it is the turn of all to stop at once.
+/// The services have no dependencies, so they all stop at once.
 pub async fn services(size: usize) -> f64 {
     life(size, service).await
 }

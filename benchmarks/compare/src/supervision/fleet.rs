@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::child::{Job, Name};
 
 /// A stop's budget, too long to cut any measurement short.
-pub const PATIENCE: Duration = Duration::from_secs(3600);
+pub const STOP_BUDGET: Duration = Duration::from_secs(3600);
 
 /// Children that are restarted on failure, with no backoff and no limit.
 pub trait Fleet: Sized + Send + Sync + 'static {
@@ -38,7 +38,7 @@ pub trait Lookup: Fleet {
     fn is_running(&self, name: Name) -> impl Future<Output = bool> + Send;
 }
 
-pub trait Survey: Fleet {
+pub trait Snapshots: Fleet {
     type Snapshot: Send;
 
     fn snapshot(&self) -> impl Future<Output = Self::Snapshot> + Send;

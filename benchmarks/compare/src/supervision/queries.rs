@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use super::child;
-use super::fleet::{Lookup, Survey};
+use super::fleet::{Lookup, Snapshots};
 use super::timing::{self, time};
 use crate::harness::median;
 
@@ -14,9 +14,9 @@ const ENTRIES_A_BATCH: usize = 100_000;
 const STRIDE: u64 = 2_654_435_761;
 
 pub async fn state<F: Lookup>(size: usize) -> f64 {
-    let turns = 0..(BATCHES * LOOKUPS_A_BATCH) as u64;
+    let indices = 0..(BATCHES * LOOKUPS_A_BATCH) as u64;
     let wanted =
-        child::packed(turns.map(|turn| child::name((turn * STRIDE % size as u64) as usize)));
+        child::packed(indices.map(|index| child::name((index * STRIDE % size as u64) as usize)));
     let fleet = timing::residents::<F>(size).await;
     let mut costs = Vec::new();
     for batch in wanted.chunks(LOOKUPS_A_BATCH) {
@@ -30,7 +30,7 @@ pub async fn state<F: Lookup>(size: usize) -> f64 {
     median(costs)
 }
 
-pub async fn snapshot_read<F: Survey>(size: usize) -> f64 {
+pub async fn snapshot_read<F: Snapshots>(size: usize) -> f64 {
     let fleet = timing::residents::<F>(size).await;
     let calls = ENTRIES_A_BATCH.div_ceil(size);
     let mut costs = Vec::new();

@@ -9,7 +9,7 @@ use controls_tokio::{Child, ChildState, Health, RestartPolicy, Supervisor};
 use super::Described;
 use crate::harness::{Role, runtime};
 use crate::supervision::child::{Idle, Job, Name, run};
-use crate::supervision::fleet::{Dynamic, Fleet, Lookup, PATIENCE, Survey};
+use crate::supervision::fleet::{Dynamic, Fleet, Lookup, STOP_BUDGET, Snapshots};
 
 pub struct Controls {
     supervisor: Supervisor,
@@ -47,7 +47,7 @@ impl Fleet for Controls {
     }
 
     async fn stop(&mut self) {
-        let report = self.supervisor.stop(PATIENCE).await;
+        let report = self.supervisor.stop(STOP_BUDGET).await;
         assert!(report.is_clean(), "{report}");
     }
 }
@@ -58,7 +58,7 @@ impl Dynamic for Controls {
     }
 
     async fn detach(&mut self, name: Name) {
-        let detached = self.supervisor.detach(name, PATIENCE).await;
+        let detached = self.supervisor.detach(name, STOP_BUDGET).await;
         detached.expect("the child stops");
     }
 }
@@ -70,7 +70,7 @@ impl Lookup for Controls {
     }
 }
 
-impl Survey for Controls {
+impl Snapshots for Controls {
     type Snapshot = Health;
 
     async fn snapshot(&self) -> Health {

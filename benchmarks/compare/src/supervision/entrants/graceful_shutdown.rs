@@ -8,7 +8,7 @@ use tokio_graceful_shutdown::{NestedSubsystem, SubsystemBuilder, SubsystemHandle
 
 use super::Described;
 use crate::supervision::child::{Idle, Job, Name, run};
-use crate::supervision::fleet::{Dynamic, Fleet, PATIENCE};
+use crate::supervision::fleet::{Dynamic, Fleet, STOP_BUDGET};
 
 pub struct GracefulShutdown {
     root: mpsc::UnboundedSender<Request>,
@@ -66,7 +66,7 @@ impl Fleet for GracefulShutdown {
             serve(root, requests).await;
         });
         let running = tokio::spawn(async move {
-            let stopped = toplevel.handle_shutdown_requests(PATIENCE).await;
+            let stopped = toplevel.handle_shutdown_requests(STOP_BUDGET).await;
             stopped.expect("every subsystem stops");
         });
         Self { root, running }

@@ -9,7 +9,7 @@ use ractor::{
 
 use super::Described;
 use crate::supervision::child::{EXITS, Idle, Job, Name, STARTS};
-use crate::supervision::fleet::{Dynamic, Fleet, Lookup, Survey};
+use crate::supervision::fleet::{Dynamic, Fleet, Lookup, Snapshots};
 
 type Outcome = Result<(), ActorProcessingErr>;
 
@@ -141,7 +141,7 @@ impl Lookup for Ractor {
     }
 }
 
-impl Survey for Ractor {
+impl Snapshots for Ractor {
     type Snapshot = Vec<ActorCell>;
 
     async fn snapshot(&self) -> Self::Snapshot {

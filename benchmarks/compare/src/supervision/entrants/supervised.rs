@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 
 use super::Described;
 use crate::supervision::child::{Job, Name, run};
-use crate::supervision::fleet::{Fleet, PATIENCE};
+use crate::supervision::fleet::{Fleet, STOP_BUDGET};
 
 static ERROR: LazyLock<ServiceError> = LazyLock::new(|| ServiceError::new(""));
 
@@ -50,7 +50,7 @@ impl Fleet for Supervised {
         let shutdown = Arc::new(Notify::new());
         let asked = shutdown.clone();
         let mut builder = SupervisorBuilder::new(())
-            .shutdown_timeout(PATIENCE)
+            .shutdown_timeout(STOP_BUDGET)
             .default_restart_policy(RestartPolicy::always(Duration::ZERO))
             .add(service_fn("shutdown", move |_: Context<()>| {
                 let asked = asked.clone();

@@ -13,7 +13,7 @@ use task_supervisor::{
 use super::Described;
 use crate::harness::Role;
 use crate::supervision::child::{Idle, Job, Name, run};
-use crate::supervision::fleet::{Dynamic, Fleet, Lookup, PATIENCE, Survey};
+use crate::supervision::fleet::{Dynamic, Fleet, Lookup, STOP_BUDGET, Snapshots};
 
 const IN_FLIGHT: usize = 256;
 
@@ -50,7 +50,7 @@ impl<const PIPELINED: bool> Fleet for Handle<PIPELINED> {
             .with_unlimited_restarts()
             .with_base_restart_delay(Duration::ZERO)
             .with_restart_jitter(0.0)
-            .with_stop_timeout(PATIENCE);
+            .with_stop_timeout(STOP_BUDGET);
         for &(name, job) in children {
             builder = builder.with_task(name, Task(job));
         }
@@ -93,7 +93,7 @@ impl Lookup for TaskSupervisor {
     }
 }
 
-impl Survey for TaskSupervisor {
+impl Snapshots for TaskSupervisor {
     type Snapshot = HashMap<Arc<str>, TaskStatus>;
 
     async fn snapshot(&self) -> Self::Snapshot {

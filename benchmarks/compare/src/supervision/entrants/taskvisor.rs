@@ -10,7 +10,7 @@ use taskvisor::{
 
 use super::Described;
 use crate::supervision::child::{Idle, Job, Name, run};
-use crate::supervision::fleet::{Dynamic, Fleet, Lookup, PATIENCE, Survey};
+use crate::supervision::fleet::{Dynamic, Fleet, Lookup, STOP_BUDGET, Snapshots};
 
 pub struct Taskvisor(SupervisorHandle);
 
@@ -30,7 +30,7 @@ fn spec(name: Name, job: impl Job) -> TaskSpec {
 impl Fleet for Taskvisor {
     async fn start<J: Job>(children: &[(Name, J)]) -> Self {
         let config = SupervisorConfig::new()
-            .with_grace(PATIENCE)
+            .with_grace(STOP_BUDGET)
             .with_max_registered_tasks(None)
             .with_ownership_capacity(None);
         let supervisor = Supervisor::new(config, Vec::new());
@@ -68,7 +68,7 @@ impl Lookup for Taskvisor {
     }
 }
 
-impl Survey for Taskvisor {
+impl Snapshots for Taskvisor {
     type Snapshot = Vec<Arc<str>>;
 
     async fn snapshot(&self) -> Self::Snapshot {

@@ -43,8 +43,8 @@ fn alternate(case: &Case, all: &mut [Samples], options: &Options) -> Result<Vec<
     let count = all.len();
     for run in 0..usize::from(options.runs) {
         eprint!("  run {}:", run + 1);
-        for turn in 0..count {
-            let samples = &mut all[(run + turn) % count];
+        for offset in 0..count {
+            let samples = &mut all[(run + offset) % count];
             let entrant = samples.entrant;
             if samples.has_failed() || slow.contains(&entrant.name) {
                 continue;

@@ -23,7 +23,7 @@ pub(crate) struct Totals {
 }
 
 #[derive(Default)]
-struct Book {
+struct Counts {
     /// Deliveries owed. It can be negative for a moment, as a delivery may overtake its event.
     owed: BTreeMap<Key, i64>,
     totals: Totals,
@@ -31,42 +31,42 @@ struct Book {
 
 /// Holds only the open entries, so it does not grow with the run.
 #[derive(Default)]
-pub(crate) struct Ledger(Mutex<Book>);
+pub(crate) struct Deliveries(Mutex<Counts>);
 
-impl Ledger {
+impl Deliveries {
     pub(crate) fn due(&self, key: Key) {
-        self.enter(key, 1);
+        self.adjust(key, 1);
     }
 
     pub(crate) fn delivered(&self, key: Key) {
-        self.enter(key, -1);
+        self.adjust(key, -1);
     }
 
     pub(crate) fn is_balanced(&self) -> bool {
-        self.book().owed.is_empty()
+        self.counts().owed.is_empty()
     }
 
     /// Counts the open entries as faults. Call it when nothing is on its way.
     pub(crate) fn close(&self) -> Totals {
-        let mut book = self.book();
-        for owed in std::mem::take(&mut book.owed).into_values() {
+        let mut counts = self.counts();
+        for owed in std::mem::take(&mut counts.owed).into_values() {
             match owed {
-                1.. => book.totals.lost += owed.unsigned_abs(),
-                _ => book.totals.surplus += owed.unsigned_abs(),
+                1.. => counts.totals.lost += owed.unsigned_abs(),
+                _ => counts.totals.surplus += owed.unsigned_abs(),
             }
         }
-        book.totals
+        counts.totals
     }
 
-    fn enter(&self, key: Key, change: i64) {
-        let mut book = self.book();
-        match book.owed.remove(&key).unwrap_or(0) + change {
-            0 => book.totals.once += 1,
-            owed => drop(book.owed.insert(key, owed)),
+    fn adjust(&self, key: Key, change: i64) {
+        let mut counts = self.counts();
+        match counts.owed.remove(&key).unwrap_or(0) + change {
+            0 => counts.totals.once += 1,
+            owed => drop(counts.owed.insert(key, owed)),
         }
     }
 
-    fn book(&self) -> MutexGuard<'_, Book> {
+    fn counts(&self) -> MutexGuard<'_, Counts> {
         self.0.lock().expect("nothing panics under this lock")
     }
 }
