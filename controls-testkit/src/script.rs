@@ -205,7 +205,7 @@ pub struct Trigger(UnboundedSender<ScriptError>);
 
 impl Trigger {
     /// Fails one run with `error`: the current one, even while it is stopping, or else the next. It
-    /// has no effect once the unit has ended for good.
+    /// has no effect once the unit has ended permanently.
     pub fn fail(&self, error: impl Into<BoxError>) {
         let _ = self.0.unbounded_send(ScriptError(error.into()));
     }

@@ -2,7 +2,7 @@
 //!
 //! - `acme` loses its connection, and reconnects after a backoff.
 //! - `globex` gets a reply that makes it panic, and is restarted.
-//! - `initech` has a closed account. It fails for good, and its owner detaches it.
+//! - `initech` has a closed account. It fails permanently, and its owner detaches it.
 //!
 //! Then the process stops in order: first the workers, and then the server that they use.
 

@@ -1,7 +1,7 @@
 //! Adds up the units of all trees that report to one recorder.
 //!
 //! A gauge is set to the whole sum each time, through a fresh handle. Adding to a kept handle would
-//! go wrong for good once a recorder had dropped the series, or if it was installed later.
+//! go wrong permanently once a recorder had dropped the series, or if it was installed later.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

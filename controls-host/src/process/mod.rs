@@ -24,7 +24,7 @@ use runs::{RUNS, Registration};
 ///   controller unless that has been done. The first signal begins the shutdown. A second one, or
 ///   one after `run` has returned, exits at once with 128 plus its number.
 ///   A repeat within 1 s counts as the same signal.
-/// - It begins the shutdown when a service ends for good before all were ready, and when every
+/// - It begins the shutdown when a service ends permanently before all were ready, and when every
 ///   service but the cleanups has ended.
 /// - It gives `on_failure` callbacks what is left of the shutdown timeout to finish.
 /// - It reports to systemd if the environment asks for that.

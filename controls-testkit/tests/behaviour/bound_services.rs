@@ -122,7 +122,7 @@ fn a_dependant_in_backoff_waits_for_its_dependency_too() {
 }
 
 #[test]
-fn a_dependant_that_failed_for_good_neither_returns_nor_holds_up_its_dependency() {
+fn a_dependant_that_failed_permanently_neither_returns_nor_holds_up_its_dependency() {
     simulate(async |w| {
         let _app = w
             .control([flaky_root(w), bound(w, "b", "root", Fail(200))])
@@ -136,7 +136,7 @@ fn a_dependant_that_failed_for_good_neither_returns_nor_holds_up_its_dependency(
 }
 
 #[test]
-fn a_dependency_that_fails_for_good_stops_and_fails_its_bound_dependants() {
+fn a_dependency_that_fails_permanently_stops_and_fails_its_bound_dependants() {
     simulate(async |w| {
         let mid = bound(w, "mid", "root", Linger(50)).on_stop(w.hook(Finish(0)));
         let leaf = bound(w, "leaf", "mid", Linger(50)).restart(retry());

@@ -56,7 +56,7 @@ fn start_launches_once_and_never_after_a_stop() {
 }
 
 #[test]
-fn stop_returns_at_once_and_is_for_good() {
+fn stop_returns_at_once_and_is_permanent() {
     for (state, after, wait) in [
         (State::New, State::Stopped, 0),
         (State::Running, State::Stopping, 1000),

@@ -93,7 +93,7 @@ fn a_unit_that_never_ran_gets_no_hook() {
 }
 
 #[test]
-fn a_child_that_ends_for_good_gets_its_hook_then_and_a_service_at_its_turn() {
+fn a_child_that_ends_permanently_gets_its_hook_then_and_a_service_at_its_turn() {
     for act in [Finish(100), Fail(100), FailForGood(100)] {
         simulate(async |w| {
             let sup = w

@@ -94,7 +94,7 @@ fn detach_waits_only_for_a_child_that_is_running() {
 }
 
 #[test]
-fn stop_ends_in_stopped_for_good() {
+fn stop_ends_in_stopped_permanently() {
     for (state, wait, runs) in [
         (State::New, 0, 0),
         (State::Running, 1000, 1),

@@ -143,7 +143,7 @@ fn a_run_that_closed_its_queue_and_is_restarted_takes_commands_again() {
 }
 
 #[test]
-fn an_abort_is_for_good_under_any_policy_even_during_a_backoff() {
+fn an_abort_is_permanent_under_any_policy_even_during_a_backoff() {
     for first in [Do(Hang), Do(Crash)] {
         let world = World::new();
         let always = |child: Child| child.restart(RestartPolicy::always());
@@ -213,7 +213,7 @@ fn a_journal_error_makes_the_stop_unclean() {
 }
 
 #[test]
-fn a_service_that_fails_for_good_completes_and_records_while_its_controller_runs_on() {
+fn a_service_that_fails_permanently_completes_and_records_while_its_controller_runs_on() {
     let world = World::new();
     let (service, machine) = world.journalled(Blocking).service("puppet", world.hands());
     let app = Controller::new(world.sim.runtime());

@@ -105,7 +105,7 @@ fn a_lease_that_is_never_returned_leaves_the_release_half_of_the_shutdown() {
 }
 
 #[test]
-fn a_shutdown_waits_for_the_release_of_a_service_that_failed_for_good() {
+fn a_shutdown_waits_for_the_release_of_a_service_that_failed_permanently() {
     let sim = Sim::new(0);
     let (server, held) = idle(&sim);
     let app = running(&sim, held.service("db"));

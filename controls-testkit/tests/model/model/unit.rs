@@ -42,7 +42,7 @@ pub(super) struct Life {
     pub(super) in_line: Option<(Duration, usize)>,
     /// How many callers await its detach.
     pub(super) waiters: usize,
-    /// It has ended for good, and is shown so even while its hook runs.
+    /// It has ended permanently, and is shown so even while its hook runs.
     over: bool,
     hook_owed: bool,
     /// A clean end that waits for the subtask, and whether the shutdown had begun when it came.
@@ -267,7 +267,7 @@ impl Life {
         self.state = Backoff;
     }
 
-    /// Ends for good by itself. A service keeps its hook for its turn.
+    /// Ends permanently by itself. A service keeps its hook for its turn.
     pub(super) fn end(&mut self, state: ChildState, world: &mut World) {
         (self.state, self.over) = (state, true);
         if state == Failed && !find!(self.unit, DetachWhenDone) {
