@@ -81,7 +81,6 @@ impl<C> Queue<C> {
         }
     }
 
-    #[inline]
     pub(super) fn offer(&self, command: C, is_listening: bool) -> Result<(), SendError<C>> {
         let mut inner = lock(&self.inner);
         if inner.door >= Door::Closed {
@@ -114,7 +113,6 @@ impl<C> Queue<C> {
     }
 
     /// The oldest command, or else whether the queue is closed.
-    #[inline]
     pub(super) fn pop(&self) -> Result<C, Door> {
         let mut inner = lock(&self.inner);
         let command = inner.commands.pop_front().ok_or(inner.door)?;

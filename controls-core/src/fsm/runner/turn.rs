@@ -92,7 +92,6 @@ impl<M: Machine> Turn<M> {
         or(async { Some(future.await) }, cancel).await
     }
 
-    #[inline]
     pub(super) fn pending_cancel(&self) -> Option<StopReason> {
         self.cx.stop_reason().filter(|_| !self.was_told)
     }

@@ -24,12 +24,10 @@ pub(super) const ABORTED: &str = "the machine was aborted through its handle";
 pub(super) struct Tally(AtomicU64);
 
 impl Tally {
-    #[inline]
     pub(super) fn add_one(&self) {
         self.0.store(self.get() + 1, Ordering::Relaxed);
     }
 
-    #[inline]
     fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
