@@ -7,6 +7,7 @@ use std::time::Duration;
 use event_listener::Event;
 use futures_lite::future;
 
+use crate::support::wait_until;
 use crate::{Instant, Runtime};
 
 /// A wait, as a value: until an instant, for one yield, or until notified with a cap.
@@ -131,12 +132,6 @@ impl Notifier {
     }
 
     async fn passes(&self, seen: u64) {
-        loop {
-            let listener = self.0.event.listen();
-            if self.count() != seen {
-                return;
-            }
-            listener.await;
-        }
+        wait_until(&self.0.event, || (self.count() != seen).then_some(())).await;
     }
 }

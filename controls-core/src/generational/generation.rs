@@ -8,8 +8,8 @@ use event_listener::Event;
 use futures_lite::future::or;
 use tracing::Level;
 
-use super::{GenerationalError, Recipe, lock};
-use crate::support::Problem;
+use super::{GenerationalError, Recipe};
+use crate::support::{Problem, lock, wait_until};
 use crate::{BoxError, Instant, Path, Runtime, SharedError};
 
 pub(super) struct Generation<R> {
@@ -119,13 +119,7 @@ impl<R> Generation<R> {
     }
 
     pub(super) async fn until(&self, is_met: impl Fn(&State<R>) -> bool) {
-        loop {
-            let changed = self.changed.listen();
-            if is_met(&lock(&self.state)) {
-                return;
-            }
-            changed.await;
-        }
+        wait_until(&self.changed, || is_met(&lock(&self.state)).then_some(())).await;
     }
 
     async fn until_or(&self, deadline: Instant, is_met: impl Fn(&State<R>) -> bool) {

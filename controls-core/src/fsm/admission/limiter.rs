@@ -1,10 +1,10 @@
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{AdmissionGate, Ticket, Verdict};
 use crate::fsm::setting::require;
 use crate::fsm::{Notifier, Suspend};
+use crate::policy::SlidingWindow;
 use crate::support::lock;
 use crate::{Error, Instant};
 
@@ -28,8 +28,7 @@ use crate::{Error, Instant};
 pub struct RateLimiter {
     attempts: usize,
     period: Duration,
-    /// When each attempt of the last period was admitted, oldest first.
-    window: Arc<Mutex<VecDeque<Instant>>>,
+    window: Arc<Mutex<SlidingWindow>>,
     refunded: Notifier,
 }
 
@@ -55,25 +54,16 @@ impl RateLimiter {
 impl AdmissionGate for RateLimiter {
     fn admit(&self, now: Instant) -> Verdict {
         let mut window = lock(&self.window);
-        // Threads can reach the lock in another order than they read the clock.
-        let now = window.back().map_or(now, |&latest| now.max(latest));
-        let expired = window.partition_point(|&admitted| admitted + self.period <= now);
-        window.drain(..expired);
-        if window.len() == self.attempts {
-            let room_at = window[0] + self.period;
+        let room_at = window.room_from(self.attempts);
+        if now < room_at {
             return Verdict::Pause(Suspend::notified_or_at(&self.refunded, room_at));
         }
-        window.push_back(now);
-        Verdict::Admit(Ticket(now.as_nanos()))
+        let expiry = window.record(now, self.period);
+        Verdict::Admit(Ticket(expiry.as_nanos()))
     }
 
     fn withdraw(&self, ticket: Ticket, _: Instant) {
-        let admitted = Instant::from_nanos(ticket.0);
-        let mut window = lock(&self.window);
-        if let Some(place) = window.iter().rposition(|&at| at == admitted) {
-            window.remove(place);
-        }
-        drop(window);
+        lock(&self.window).remove(Instant::from_nanos(ticket.0));
         self.refunded.notify();
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use event_listener::Event;
 
-use super::lock;
+use crate::support::{lock, wait_until};
 use crate::{Panic, SharedError};
 
 /// Why an accepted write did not succeed.
@@ -42,13 +42,7 @@ impl Receipt {
     ///
     /// This write's own failure.
     pub async fn settled(&self) -> Result<(), PublishError> {
-        loop {
-            let listener = self.0.filled.listen();
-            if let Some(result) = self.0.result.get() {
-                return result.clone();
-            }
-            listener.await;
-        }
+        wait_until(&self.0.filled, || self.0.result.get().cloned()).await
     }
 }
 

@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
 
-use super::lock;
+use crate::support::{lock, wait_until};
 
 /// The state that a machine entered last.
 pub(super) struct Latest<S> {
@@ -85,20 +85,18 @@ impl<S: Clone> Watcher<S> {
     ///
     /// It is cancel safe.
     pub async fn changed(&mut self) -> Option<S> {
-        loop {
-            let listener = self.latest.changed.listen();
+        wait_until(&self.latest.changed, || {
             let (state, number, is_last) = {
                 let current = lock(&self.latest.current);
                 (current.state.clone(), current.number, current.is_last)
             };
             if std::mem::replace(&mut self.seen, number) != number {
-                return Some(S::clone(&state));
+                Some(Some(S::clone(&state)))
+            } else {
+                is_last.then_some(None)
             }
-            if is_last {
-                return None;
-            }
-            listener.await;
-        }
+        })
+        .await
     }
 
     /// Waits until the latest state is one that `is_wanted` accepts. `None` if the machine ends first.

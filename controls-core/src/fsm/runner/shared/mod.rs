@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use event_listener::Event;
 use tracing::Level;
 
+use super::Settings;
 use super::queue::{Door, Queue};
 use super::watch::Latest;
-use super::{Settings, lock};
 use crate::fsm::{CommandCounts, End, Exit, Machine, MachineError};
-use crate::support::Problem;
+use crate::support::{Problem, lock, wait_until};
 use crate::{BoxError, Context, Name, RunResult, StopReason};
 pub(super) use recording::BoxedJournal;
 use recording::out_of_time;
@@ -258,12 +258,6 @@ impl<M: Machine> Shared<M> {
     }
 
     async fn wait_for<T>(&self, read: impl Fn(&mut Books<M>) -> Option<T>) -> T {
-        loop {
-            let listener = self.settled.listen();
-            if let Some(found) = read(&mut lock(&self.books)) {
-                return found;
-            }
-            listener.await;
-        }
+        wait_until(&self.settled, || read(&mut lock(&self.books))).await
     }
 }
