@@ -47,13 +47,12 @@
 //! }
 //! ```
 
+mod admission;
 mod exit;
 mod machine;
-mod runner;
-
-mod admission;
-
 mod publication;
+mod queue;
+mod runner;
 mod setting;
 mod signal;
 mod suspend;
@@ -65,6 +64,7 @@ pub use admission::{
 pub use exit::{CommandCounts, End, Exit, MachineError};
 pub use machine::{Completion, Directive, Handler, Inbox, Journal, Machine, Transition};
 pub use publication::{PublishError, Publisher, Receipt, Refused, Settlement, Writer};
-pub use runner::{Handle, Interrupt, Runner, SendError, Spawned, Turn, Watcher};
+pub use queue::SendError;
+pub use runner::{Handle, Interrupt, Runner, Spawned, Turn, Watcher};
 pub use signal::{SignalDecision, SignalGate, pass_signal};
 pub use suspend::{Notifier, Resumed, Suspend};

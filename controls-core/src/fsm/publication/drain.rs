@@ -1,16 +1,12 @@
 //! The task that owns accepted writes. It exists only while there are some.
 
-use std::mem;
-
 use std::pin::Pin;
 use std::sync::Arc;
 
 use tracing::Level;
 
-use super::{PublishError, Receipt, Shared, Writer, lock};
-use crate::support::Problem;
-use crate::support::YieldBudget;
-use crate::support::catch_future;
+use super::{PublishError, Receipt, Shared, Writer};
+use crate::support::{Problem, YieldBudget, catch_future, lock};
 use crate::{BoxError, RunResult, Runtime};
 
 type Writing<'a> = Pin<Box<dyn Future<Output = RunResult> + Send + 'a>>;
@@ -69,9 +65,9 @@ impl<W> Drain<W> {
     }
 
     fn next(&mut self) -> Option<W> {
-        let mut queue = lock(&self.shared.queue);
-        let Some((write, receipt)) = queue.waiting.pop_front() else {
-            queue.idle_writer = self.writer.take();
+        let mut idle_writer = lock(&self.shared.idle_writer);
+        let Some((write, receipt)) = self.shared.queue.pop_in_flight() else {
+            *idle_writer = self.writer.take();
             return None;
         };
         self.under_way = Some(receipt);
@@ -80,9 +76,9 @@ impl<W> Drain<W> {
 
     fn finish(&mut self, result: Result<(), PublishError>) {
         if let Some(receipt) = self.under_way.take() {
-            lock(&self.shared.queue).unsettled -= 1;
+            // The slot is freed first, so that whoever sees the write settle also finds room.
+            self.shared.queue.free_slot();
             self.shared.settlement.settle(&receipt, result.clone());
-            self.shared.room.notify_additional(1);
             // Nobody has to read a receipt, and a settlement keeps only the first error.
             if let Err(error) = result {
                 Problem::new(Level::WARN, "a publisher lost a write")
@@ -94,20 +90,14 @@ impl<W> Drain<W> {
 
     /// Fails every unsettled write, and refuses all later ones.
     fn close(&mut self, under_way: PublishError, behind: &PublishError) {
-        let closed = Some(behind.clone());
-        let waiting = {
-            let mut queue = lock(&self.shared.queue);
-            queue.closed = closed;
-            queue.unsettled -= queue.waiting.len();
-            mem::take(&mut queue.waiting)
-        };
+        let _ = self.shared.close_reason.set(behind.clone());
+        let (waiting, _) = self.shared.queue.close_and_drain();
         self.runtime.discard(self.writer.take());
         self.finish(Err(under_way));
         for (write, receipt) in waiting {
             self.runtime.discard(write);
             self.shared.settlement.settle(&receipt, Err(behind.clone()));
         }
-        self.shared.room.notify(usize::MAX);
     }
 }
 

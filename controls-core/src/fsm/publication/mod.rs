@@ -3,17 +3,15 @@
 mod drain;
 mod settlement;
 
-use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use event_listener::Event;
-
+use super::queue::{Queue, SendError};
 use super::setting::require;
-use crate::support::catch;
-use crate::support::lock;
+use crate::support::{catch, lock};
 use crate::{Error, RunResult, Runtime, Task};
 use drain::{AnyWriter, Drain};
+use settlement::Registration;
 pub use settlement::{PublishError, Receipt, Settlement};
 
 const DEFAULT_CAPACITY: usize = 64;
@@ -61,25 +59,21 @@ pub struct Publisher<W> {
 }
 
 struct Shared<W> {
-    capacity: usize,
-    queue: Mutex<Queue<W>>,
-    room: Event,
+    queue: Queue<(W, Receipt)>,
+    /// The writer, while no task has it. Whoever takes it spawns the task.
+    ///
+    /// The queue is checked under this lock, so a write cannot be left with no task to run it.
+    idle_writer: Mutex<Option<Box<dyn AnyWriter<W>>>>,
+    /// Set before the queue is closed.
+    close_reason: OnceLock<PublishError>,
     settlement: Settlement,
 }
 
-struct Queue<W> {
-    waiting: VecDeque<(W, Receipt)>,
-    /// Those waiting, and the one under way.
-    unsettled: usize,
-    /// Whoever takes the writer out starts the task.
-    idle_writer: Option<Box<dyn AnyWriter<W>>>,
-    closed: Option<PublishError>,
-}
-
-impl<W> Drop for Queue<W> {
+impl<W> Drop for Shared<W> {
     fn drop(&mut self) {
+        let writer = lock(&self.idle_writer).take();
         // The last owner may be the task, where a panic would reach the executor.
-        _ = catch(|| drop(self.idle_writer.take()));
+        _ = catch(|| drop(writer));
     }
 }
 
@@ -104,17 +98,14 @@ impl<W: Send + 'static> Publisher<W> {
     }
 
     fn build(runtime: &Runtime, capacity: usize, writer: Box<dyn AnyWriter<W>>) -> Self {
+        let queue = Queue::new(capacity);
+        queue.open();
         Self {
             runtime: runtime.clone(),
             shared: Arc::new(Shared {
-                capacity,
-                queue: Mutex::new(Queue {
-                    waiting: VecDeque::new(),
-                    unsettled: 0,
-                    idle_writer: Some(writer),
-                    closed: None,
-                }),
-                room: Event::new(),
+                queue,
+                idle_writer: Mutex::new(Some(writer)),
+                close_reason: OnceLock::new(),
                 settlement: Settlement::new(),
             }),
         }
@@ -126,24 +117,8 @@ impl<W: Send + 'static> Publisher<W> {
     ///
     /// The write comes back if the publisher is full or closed.
     pub fn try_publish(&self, write: W) -> Result<Receipt, Refused<W>> {
-        let mut queue = lock(&self.shared.queue);
-        if let Some(cause) = &queue.closed {
-            return Err(Refused::Closed(write, cause.clone()));
-        }
-        if queue.unsettled == self.shared.capacity {
-            return Err(Refused::Full(write));
-        }
-        let (receipt, _displaced) = self.shared.settlement.open();
-        queue.unsettled += 1;
-        queue.waiting.push_back((write, receipt.clone()));
-        let writer = queue.idle_writer.take();
-        drop(queue);
-        if let Some(writer) = writer {
-            let drain = Drain::new(self.runtime.clone(), self.shared.clone(), writer);
-            self.runtime
-                .spawn_task(Task::new("a publisher's writes", drain.run()));
-        }
-        Ok(receipt)
+        let queue = &self.shared.queue;
+        self.after_send(queue.try_send_with(write, |write| self.accept(write)))
     }
 
     /// Waits for room, and then accepts `write`. If this future is dropped first, the write is
@@ -152,17 +127,40 @@ impl<W: Send + 'static> Publisher<W> {
     /// # Errors
     ///
     /// The write comes back if the publisher is closed.
-    pub async fn publish(&self, mut write: W) -> Result<Receipt, Refused<W>> {
-        let mut listener = None;
-        loop {
-            match self.try_publish(write) {
-                Err(Refused::Full(back)) => write = back,
-                answer => return answer,
+    pub async fn publish(&self, write: W) -> Result<Receipt, Refused<W>> {
+        let queue = &self.shared.queue;
+        self.after_send(queue.send_with(write, |write| self.accept(write)).await)
+    }
+
+    /// Runs under the queue's lock, so that receipts are registered in the order of the writes.
+    fn accept(&self, write: W) -> ((W, Receipt), Registration) {
+        let registration = self.shared.settlement.register();
+        ((write, registration.receipt.clone()), registration)
+    }
+
+    fn after_send(&self, sent: Result<Registration, SendError<W>>) -> Result<Receipt, Refused<W>> {
+        match sent {
+            Ok(registration) => {
+                self.spawn_if_idle();
+                Ok(registration.receipt)
             }
-            match listener.take() {
-                None => listener = Some(self.shared.room.listen()),
-                Some(listening) => listening.await,
+            Err(SendError::Full(write)) => Err(Refused::Full(write)),
+            Err(SendError::Closed(write)) => {
+                let reason = self.shared.close_reason.get().cloned();
+                Err(Refused::Closed(
+                    write,
+                    reason.unwrap_or(PublishError::Abandoned),
+                ))
             }
+        }
+    }
+
+    fn spawn_if_idle(&self) {
+        let writer = lock(&self.shared.idle_writer).take_if(|_| !self.shared.queue.is_empty());
+        if let Some(writer) = writer {
+            let drain = Drain::new(self.runtime.clone(), self.shared.clone(), writer);
+            self.runtime
+                .spawn_task(Task::new("a publisher's writes", drain.run()));
         }
     }
 
@@ -184,7 +182,7 @@ impl<W> Clone for Publisher<W> {
 impl<W> fmt::Debug for Publisher<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Publisher")
-            .field("capacity", &self.shared.capacity)
+            .field("capacity", &self.shared.queue.capacity())
             .finish_non_exhaustive()
     }
 }

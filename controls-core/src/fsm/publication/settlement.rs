@@ -57,6 +57,13 @@ struct Ledger {
     first_error: OnceLock<PublishError>,
 }
 
+/// The result of [`Settlement::register`]. Drop it outside any lock.
+pub(super) struct Registration {
+    pub(super) receipt: Receipt,
+    /// The previous write's receipt. It may hold a user's error, whose destructor is user code.
+    _previous: Option<Receipt>,
+}
+
 impl Settlement {
     pub(super) fn new() -> Self {
         Self(Arc::default())
@@ -77,12 +84,14 @@ impl Settlement {
         self.0.first_error.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// Enters a write. The displaced receipt may hold a user's error, so the caller drops it
-    /// outside its lock.
-    pub(super) fn open(&self) -> (Receipt, Option<Receipt>) {
+    /// Makes the receipt for a newly accepted write.
+    pub(super) fn register(&self) -> Registration {
         let receipt = Receipt(Arc::default());
-        let displaced = lock(&self.0.latest).replace(receipt.clone());
-        (receipt, displaced)
+        let previous = lock(&self.0.latest).replace(receipt.clone());
+        Registration {
+            receipt,
+            _previous: previous,
+        }
     }
 
     pub(super) fn settle(&self, receipt: &Receipt, result: Result<(), PublishError>) {

@@ -3,10 +3,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Watcher;
 use super::shared::Shared;
-use super::{SendError, Watcher};
 use crate::Supervisor;
-use crate::fsm::{Exit, Machine};
+use crate::fsm::{Exit, Machine, SendError};
 
 /// Sends commands to a machine and follows its state. It stays valid across restarts.
 ///
@@ -42,7 +42,7 @@ impl<M: Machine> Handle<M> {
     ///
     /// The command comes back if the queue is full or closed.
     pub fn try_send(&self, command: M::Command) -> Result<(), SendError<M::Command>> {
-        self.0.queue.offer(command, false)
+        self.0.queue.try_send(command)
     }
 
     /// The latest state.

@@ -2,7 +2,6 @@
 //! there is one way to cancel, abort and stop.
 
 mod handle;
-mod queue;
 mod run;
 mod shared;
 mod steps;
@@ -15,15 +14,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use handle::{Handle, Spawned};
-use queue::Door;
-pub use queue::SendError;
 use shared::{BoxedJournal, Shared};
 pub use turn::{Interrupt, Turn};
 pub use watch::Watcher;
 
 use super::{Completion, Handler, Journal, Machine, SignalGate};
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
-use crate::support::lock;
 use crate::{Child, Context, Error, Name, RunResult, Runtime, Service, Supervisor};
 
 type CompletionGate<S> = Box<dyn Fn(&S) -> Completion + Send + Sync>;
@@ -115,7 +111,7 @@ impl<M: Machine> Runner<M> {
             handler.take().expect("it has no restart policy")
         });
         // A launched child always gets its first run, so commands can be accepted at once.
-        handle.0.queue.set_door(Door::Open);
+        handle.0.queue.open();
         let owner = Supervisor::new(runtime.clone());
         owner.attach(child)?;
         owner.start()?;
@@ -208,7 +204,7 @@ impl<M: Machine> Lease<M> {
 
 impl<M: Machine> Drop for Lease<M> {
     fn drop(&mut self) {
-        self.shared.queue.set_door(Door::ClosedForGood);
+        self.shared.queue.close_permanently();
         if self.hook == Hook::Never || !self.shared.has_journal {
             self.shared.finish();
         } else {

@@ -10,7 +10,6 @@ use std::task::{self, Poll, Waker};
 use futures_lite::future::or;
 
 use super::Turn;
-use super::queue::Door;
 use super::shared::{ABORTED, Shared};
 use super::steps::Steps;
 use crate::fsm::{End, Handler, Machine, MachineError, Settlement};
@@ -109,7 +108,7 @@ pub(super) fn run<M: Machine, H: Handler<M>>(
 /// Closes the queue at the cancel, however busy the machine is then. It never resolves.
 async fn close_on_cancel<M: Machine>(shared: &Shared<M>, unit: &Context) {
     unit.cancelled().await;
-    shared.queue.set_door(Door::Closed);
+    shared.queue.close();
     std::future::pending().await
 }
 

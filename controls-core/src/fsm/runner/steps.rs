@@ -5,7 +5,7 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 use super::Turn;
-use super::queue::{Door, Queue};
+use crate::fsm::queue::{Queue, Status};
 use crate::fsm::{Completion, Directive, Handler, Inbox, Machine, MachineError, pass_signal};
 use crate::support::YieldBudget;
 use crate::{RunResult, SharedError};
@@ -56,7 +56,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
         loop {
             budget.consume(self.turn.runtime()).await;
             if let Some(reason) = self.turn.pending_cancel() {
-                queue.set_door(Door::Closed);
+                queue.close();
                 // With no journal, the only way to honour an accepted command is to execute it.
                 if shared.has_journal || queue.is_empty() {
                     self.turn.was_told = true;
@@ -70,12 +70,12 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 continue;
             }
             if inbox == Inbox::CloseAndDispatch {
-                queue.set_door(Door::Closed);
+                queue.close();
             }
             let is_held_back = std::mem::take(&mut self.is_untried) && inbox == Inbox::Poll;
             let mut command = match (!is_held_back).then(|| queue.pop()) {
                 Some(Ok(command)) => Some(command),
-                Some(Err(Door::Open)) if inbox == Inbox::Block => {
+                Some(Err(Status::Open)) if inbox == Inbox::Block => {
                     // A cancel wakes this task too, since the run around the loop waits for it.
                     if queue.wait_for_wake().await {
                         budget.reset();
@@ -246,7 +246,7 @@ impl<C> Drop for Held<'_, C> {
     fn drop(&mut self) {
         // One that made the gate panic would do the same to each later run.
         if let Some(command) = self.command.take().filter(|_| !std::thread::panicking()) {
-            self.queue.put_back(command);
+            self.queue.push_front(command);
         }
     }
 }

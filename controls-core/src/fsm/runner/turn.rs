@@ -114,7 +114,7 @@ impl<M: Machine> Turn<M> {
             poll_fn(|cx| {
                 self.shared
                     .queue
-                    .poll_command(cx)
+                    .poll_not_empty(cx)
                     .map(|()| Interrupt::Command)
             }),
         )

@@ -9,8 +9,8 @@ use event_listener::Event;
 use tracing::Level;
 
 use super::Settings;
-use super::queue::{Door, Queue};
 use super::watch::Latest;
+use crate::fsm::queue::Queue;
 use crate::fsm::{CommandCounts, End, Exit, Machine, MachineError};
 use crate::support::{Problem, lock, wait_until};
 use crate::{BoxError, Context, Name, RunResult, StopReason};
@@ -111,7 +111,7 @@ impl<M: Machine> Shared<M> {
         );
         drop(books);
         drop(former);
-        self.queue.set_door(Door::Open);
+        self.queue.open();
     }
 
     /// Returns the end, as the errors have changed it.
@@ -161,7 +161,7 @@ impl<M: Machine> Shared<M> {
         {
             return Ok(());
         }
-        self.queue.set_door(Door::ClosedForGood);
+        self.queue.close_permanently();
         self.wait_for(|books| (!books.is_running).then_some(()))
             .await;
         self.finish();
@@ -176,7 +176,7 @@ impl<M: Machine> Shared<M> {
     /// Drops the run under way at its next await, or ends a unit that is between runs.
     pub(super) fn abort(&self) {
         self.aborted.store(true, Ordering::Release);
-        self.queue.set_door(Door::ClosedForGood);
+        self.queue.close_permanently();
         self.abort_requested.notify(usize::MAX);
         let mut books = lock(&self.books);
         if books.is_running || books.exit.is_some() {
@@ -198,7 +198,7 @@ impl<M: Machine> Shared<M> {
 
     /// Makes the exit final. Only the first call counts.
     pub(super) fn finish(&self) {
-        let (left, accepted) = self.queue.empty_out();
+        let (left, accepted) = self.queue.close_and_drain();
         let (executed, recorded, suppressed) = (
             self.executed.get(),
             self.recorded.get(),

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use futures_lite::future::or;
 
-use super::{Door, Shared, lock};
+use super::Shared;
 use crate::fsm::{Journal, Machine, MachineError};
-use crate::support::YieldBudget;
-use crate::support::catch_future;
+use crate::support::{YieldBudget, catch_future, lock};
 use crate::{BoxError, Context, RunResult, Runtime, SharedError, StopReason, Task};
 
 pub(in super::super) trait BoxedJournal<C>: Send {
@@ -27,7 +26,7 @@ impl<M: Machine> Shared<M> {
         &self,
         runtime: &Runtime,
     ) -> Result<(), SharedError> {
-        self.queue.set_door(Door::Closed);
+        self.queue.close();
         let mut loan = JournalLoan {
             journal: lock(&self.books).journal.take(),
             shared: self,
