@@ -14,7 +14,7 @@ pub struct Exit<S> {
     pub state: S,
     /// How its last run ended.
     pub end: End,
-    /// Errors of its journal or its writes that came on top of an end that was bad already.
+    /// Errors of its journal or its writes that came after the run had already ended badly.
     pub later_errors: Vec<MachineError>,
     /// What became of each command, over all its runs.
     pub commands: CommandCounts,
@@ -106,7 +106,7 @@ pub enum MachineError {
     Poisoned(SharedError),
     /// An accepted write failed.
     Publication(PublishError),
-    /// Accepted writes were still under way at the deadline. They go on.
+    /// Accepted writes were still under way at the deadline. They keep running.
     Unsettled,
 }
 

@@ -1,9 +1,8 @@
-//! What the author of a state machine writes: a pure half and a working half.
+//! The `Machine` and `Journal` traits, and the values that a machine gives its runner.
 
 use std::fmt::Debug;
 
-use super::{Settlement, Turn};
-use crate::{BoxError, RunResult, SharedError, StopReason};
+use crate::{RunResult, SharedError, StopReason};
 
 /// The pure half of a state machine. It does no I/O, so it can be tested with no executor.
 ///
@@ -47,48 +46,6 @@ pub trait Machine: 'static {
     }
 }
 
-/// The working half of a state machine. `self` is the context that its methods share.
-///
-/// A machine that dispatches itself implements this too. One that calls an application's code leaves
-/// it to the application. The [module](super) has an example.
-pub trait Handler<M: Machine>: Send + 'static {
-    /// Does the current state's work, with a command if the state's [`Inbox`] gave one.
-    ///
-    /// An error becomes the machine's [`failure`](Machine::failure) event.
-    fn dispatch(
-        &mut self,
-        state: &M::State,
-        command: Option<M::Command>,
-        turn: &Turn<M>,
-    ) -> impl Future<Output = Result<Directive<M::Event>, BoxError>> + Send;
-
-    /// Performs one action. After an error the transition's other actions are dropped, and the
-    /// failure event follows.
-    fn perform(
-        &mut self,
-        action: M::Action,
-        turn: &Turn<M>,
-    ) -> impl Future<Output = RunResult> + Send {
-        let _ = (action, turn);
-        async { Ok(()) }
-    }
-
-    /// The completion hook, awaited after [`Directive::Terminate`]. A panic or an abort skips it.
-    fn complete(
-        &mut self,
-        state: &M::State,
-        completion: &Completion,
-    ) -> impl Future<Output = RunResult> + Send {
-        let _ = (state, completion);
-        async { Ok(()) }
-    }
-
-    /// Writes that must settle before the run counts as over. It is asked when the run starts.
-    fn settlement(&self) -> Option<Settlement> {
-        None
-    }
-}
-
 /// A new state, and the actions that follow it in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -118,7 +75,7 @@ impl<S, A> Transition<S, A> {
 /// What a dispatch wants the runner to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Directive<E> {
-    /// Dispatch again in the same state. Other tasks get their turn.
+    /// Dispatch again in the same state. Other tasks get a chance to run.
     Continue,
     /// Apply this event.
     Transition(E),
@@ -133,9 +90,9 @@ pub enum Inbox {
     Block,
     /// Take one if there is one, and dispatch either way.
     ///
-    /// The state may be one that only terminates, and would ignore a command. So the dispatch gets
-    /// `None` when a run first enters a variant, when a command leads there from another variant, and
-    /// when the machine fails.
+    /// A state that only terminates would ignore a command, which would then be lost. So the first
+    /// dispatch gets `None` when a run first enters a variant, when a command leads there from another
+    /// variant, and when the machine fails.
     Poll,
     /// Close the queue, and dispatch what is in it. The dispatch gets `None` once it is empty.
     CloseAndDispatch,
@@ -159,7 +116,7 @@ pub enum Completion {
 /// ```
 /// use controls_core::fsm::{Machine, Runner};
 ///
-/// fn keep_leftovers<M: Machine<Command = String>>(runner: Runner<M>) -> Runner<M> {
+/// fn log_unexecuted<M: Machine<Command = String>>(runner: Runner<M>) -> Runner<M> {
 ///     runner.journal(|line: String| async move {
 ///         eprintln!("not executed: {line}");
 ///         Ok(())

@@ -1,8 +1,8 @@
 //! Supervised state machines: one runner for components that are state machines.
 //!
 //! The author writes a pure [`Machine`] and a [`Handler`] that does its work. A [`Runner`] drives them
-//! on its own or as a service or a child, and gives a [`Handle`]. Journals, gates and retained writes
-//! are each opt-in.
+//! on its own or as a service or a child, and gives a [`Handle`]. Journals, gates and publishers are
+//! each opt-in.
 //!
 //! ```
 //! use controls_core::fsm::{Directive, Handler, Inbox, Machine, Runner, Transition, Turn};
@@ -53,18 +53,18 @@ mod machine;
 mod publication;
 mod queue;
 mod runner;
-mod setting;
 mod signal;
 mod suspend;
+mod validate;
 
 pub use admission::{
     Admission, AdmissionGate, Attempt, AttemptOutcome, AttemptReport, BreakerState, CircuitBreaker,
     CircuitOpen, RateLimiter, Ticket, Verdict,
 };
 pub use exit::{CommandCounts, End, Exit, MachineError};
-pub use machine::{Completion, Directive, Handler, Inbox, Journal, Machine, Transition};
+pub use machine::{Completion, Directive, Inbox, Journal, Machine, Transition};
 pub use publication::{PublishError, Publisher, Receipt, Refused, Settlement, Writer};
 pub use queue::SendError;
-pub use runner::{Handle, Interrupt, Runner, Spawned, Turn, Watcher};
+pub use runner::{Handle, Handler, Interrupt, Runner, Spawned, Turn, Watcher};
 pub use signal::{SignalDecision, SignalGate, pass_signal};
 pub use suspend::{Notifier, Resumed, Suspend};

@@ -64,7 +64,7 @@ impl<C, A: SignalGate<C>, B: SignalGate<C>> SignalGate<C> for (A, B) {
     }
 }
 
-/// Asks `gate` about `signal`, sitting out each pause and asking again. False means suppressed.
+/// Asks `gate` about `signal`, waiting out each pause and asking again. False means suppressed.
 ///
 /// The signal is never changed: the borrow is exclusive so that the future is `Send` though `C` is
 /// not `Sync`. This is cancel safe.

@@ -1,4 +1,4 @@
-//! The one way for a machine to wait.
+//! Waits described as values, so that a gate can return one and a handler can await it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -37,7 +37,7 @@ enum Kind {
         notifier: Notifier,
         seen: u64,
         cap: Duration,
-        at_latest: Instant,
+        deadline: Instant,
     },
 }
 
@@ -64,20 +64,20 @@ impl Suspend {
     /// Waits for a notification that comes after this call, but no longer than `cap` from the start
     /// of the wait.
     pub fn notified(notifier: &Notifier, cap: Duration) -> Self {
-        Self::listening(notifier, cap, Instant::NEVER)
+        Self::notified_with_limits(notifier, cap, Instant::NEVER)
     }
 
     /// Waits until `at`, or for a notification that comes sooner.
     pub(super) fn notified_or_at(notifier: &Notifier, at: Instant) -> Self {
-        Self::listening(notifier, Duration::MAX, at)
+        Self::notified_with_limits(notifier, Duration::MAX, at)
     }
 
-    fn listening(notifier: &Notifier, cap: Duration, at_latest: Instant) -> Self {
+    fn notified_with_limits(notifier: &Notifier, cap: Duration, deadline: Instant) -> Self {
         Self(Kind::Notified {
             notifier: notifier.clone(),
             seen: notifier.count(),
             cap,
-            at_latest,
+            deadline,
         })
     }
 
@@ -90,11 +90,11 @@ impl Suspend {
                 notifier,
                 seen,
                 cap,
-                at_latest,
+                deadline,
             } => {
-                let capped = runtime.sleep_until(at_latest.min(runtime.now() + cap));
+                let capped = runtime.sleep_until(deadline.min(runtime.now() + cap));
                 runtime.yield_now().await;
-                future::or(notifier.passes(seen), capped).await;
+                future::or(notifier.notified_since(seen), capped).await;
                 if notifier.count() != seen {
                     return Resumed::Notified;
                 }
@@ -131,7 +131,7 @@ impl Notifier {
         self.0.count.load(Ordering::SeqCst)
     }
 
-    async fn passes(&self, seen: u64) {
+    async fn notified_since(&self, seen: u64) {
         wait_until(&self.0.event, || (self.count() != seen).then_some(())).await;
     }
 }

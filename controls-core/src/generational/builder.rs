@@ -1,28 +1,11 @@
 use std::fmt;
 use std::future::pending;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Generational, Holder};
+use super::config::Config;
+use super::{Generational, Inner};
 use crate::{BoxError, Context, RestartPolicy, RunResult, Runtime};
-
-type Work<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
-type Probe<R> = Box<dyn Fn(&R) -> RunResult + Send + Sync>;
-type Watch<R> = Box<dyn Fn(Arc<R>, Context) -> Work<()> + Send + Sync>;
-
-/// What every generation has in common.
-pub(super) struct Recipe<R> {
-    pub(super) runtime: Runtime,
-    pub(super) build: Box<dyn Fn() -> Work<R> + Send + Sync>,
-    pub(super) release: Box<dyn Fn(Arc<R>) -> Work<()> + Send + Sync>,
-    pub(super) probe: Probe<R>,
-    pub(super) watch: Watch<R>,
-    /// The watch ends by itself after a cancel, and says how the resource's own stop went.
-    pub(super) is_nested: bool,
-    pub(super) retries: RestartPolicy,
-    pub(super) lease_timeout: Duration,
-}
 
 /// The options of a [`Generational`], from [`Generational::builder`].
 ///
@@ -45,7 +28,7 @@ pub(super) struct Recipe<R> {
 /// }
 /// ```
 #[must_use = "call `build` to get the `Generational`"]
-pub struct GenerationalBuilder<R>(pub(super) Recipe<R>);
+pub struct GenerationalBuilder<R>(pub(super) Config<R>);
 
 impl<R: Send + Sync + 'static> Generational<R> {
     /// As [`new`](Self::new), with options.
@@ -58,14 +41,14 @@ impl<R: Send + Sync + 'static> Generational<R> {
         B: Future<Output = Result<R, BoxError>> + Send + 'static,
         F: Future<Output = RunResult> + Send + 'static,
     {
-        GenerationalBuilder(Recipe {
+        GenerationalBuilder(Config {
             runtime,
             build: Box::new(move || Box::pin(build())),
             release: Box::new(move |resource| Box::pin(release(resource))),
             probe: Box::new(|_| Ok(())),
             watch: Box::new(|_, _| Box::pin(pending())),
             is_nested: false,
-            retries: RestartPolicy::on_failure(),
+            release_backoff: RestartPolicy::on_failure(),
             lease_timeout: Duration::from_secs(4),
         })
         .release_backoff(Duration::from_millis(100), Duration::from_secs(30))
@@ -94,9 +77,9 @@ impl<R> GenerationalBuilder<R> {
     /// 100 ms to 30 s. It is at least 1 ms, so that a release that keeps failing cannot spin.
     pub fn release_backoff(mut self, initial: Duration, max: Duration) -> Self {
         let shortest = Duration::from_millis(1);
-        self.0.retries = self
+        self.0.release_backoff = self
             .0
-            .retries
+            .release_backoff
             .backoff(initial.max(shortest), max.max(shortest));
         self
     }
@@ -108,10 +91,10 @@ impl<R> GenerationalBuilder<R> {
         self
     }
 
-    /// Makes the holder. The resource itself is built by the first start.
+    /// Makes the [`Generational`]. The resource itself is built by the first start.
     pub fn build(self) -> Generational<R> {
-        Generational(Arc::new(Holder {
-            recipe: Arc::new(self.0),
+        Generational(Arc::new(Inner {
+            config: Arc::new(self.0),
             latest: Mutex::new(None),
             startup: Mutex::default(),
         }))

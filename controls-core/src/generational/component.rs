@@ -1,4 +1,4 @@
-//! One generation for each run of a unit.
+//! Runs a `Generational` as a unit, with one generation for each run.
 
 use std::future::ready;
 use std::panic::resume_unwind;
@@ -8,36 +8,39 @@ use std::time::Duration;
 use futures_lite::future::or;
 
 use super::generation::{Generation, State};
-use super::{Generational, GenerationalError, Lease, lock};
+use super::{Generational, GenerationalError, Lease};
+use crate::support::lock;
 use crate::{Child, Component, Context, Instant, Name, RunResult, Service, async_trait};
 
 /// How long a run waits for the last run's release, beyond the wait for its leases.
-const RELEASE_PATIENCE: Duration = Duration::from_secs(8);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// A health threshold watches a later run from its start, and must not cut short a rebuild that is
-/// going as it should.
+/// A grace period for the status probe while a generation is being built.
+///
+/// After a restart, health checks apply from the start of the run. Without a grace period they could
+/// restart the unit again during a normal rebuild.
 #[derive(Default)]
 pub(super) struct Startup {
-    last_build_took: Duration,
-    /// Until then, the status probe passes with no live generation.
-    passes_until: Instant,
+    last_build_time: Duration,
+    /// Until this time, the status probe passes even with no live generation.
+    grace_until: Instant,
 }
 
-/// Ends that allowance when it is dropped.
-struct Starting<'a>(&'a Mutex<Startup>);
+/// Ends the grace period when dropped.
+struct StartupGuard<'a>(&'a Mutex<Startup>);
 
-impl Drop for Starting<'_> {
+impl Drop for StartupGuard<'_> {
     fn drop(&mut self) {
-        lock(self.0).passes_until = Instant::ORIGIN;
+        lock(self.0).grace_until = Instant::ORIGIN;
     }
 }
 
-/// Retires a run's generation however the run ends, even by an abort or a panic.
-struct Tenure<R>(Arc<Generation<R>>);
+/// Closes a run's generation however the run ends, even by an abort or a panic.
+struct CloseGuard<R>(Arc<Generation<R>>);
 
-impl<R> Drop for Tenure<R> {
+impl<R> Drop for CloseGuard<R> {
     fn drop(&mut self) {
-        self.0.retire_unasked(None);
+        self.0.close_with_lease_timeout(None);
     }
 }
 
@@ -52,75 +55,74 @@ impl<R: Send + Sync + 'static> Generational<R> {
         Child::of(name, self.clone())
     }
 
-    /// Returns when the generation is of no more use, or with `Ok` once the run is cancelled.
+    /// Waits for the build, and then until the generation fails or the run is cancelled.
     async fn serve(
         &self,
         generation: &Arc<Generation<R>>,
-        starting: Starting<'_>,
+        startup: StartupGuard<'_>,
         cx: &Context,
     ) -> RunResult {
-        let began = self.0.recipe.runtime.now();
-        let usual = lock(starting.0).last_build_took;
-        lock(starting.0).passes_until = began + usual.saturating_mul(2);
+        let began = self.0.config.runtime.now();
+        let last_build_time = lock(startup.0).last_build_time;
+        lock(startup.0).grace_until = began + last_build_time.saturating_mul(2);
         let built = cx.until_cancelled(generation.built()).await;
-        drop(starting);
+        drop(startup);
         match built {
-            // The unit's own rules for a panic apply.
+            // Panic again, so that the unit's restart policy sees a panic and not an error.
             Some(Err(GenerationalError::Panicked(panic))) => {
                 resume_unwind(Box::new(panic.message().to_owned()))
             }
             Some(Err(error)) if !cx.is_cancelled() => return Err(error.into_cause()),
             Some(Ok(())) => {
-                let took = self.0.recipe.runtime.now() - began;
-                lock(&self.0.startup).last_build_took = took;
+                let took = self.0.config.runtime.now() - began;
+                lock(&self.0.startup).last_build_time = took;
                 cx.ready();
             }
             _ => return Ok(()),
         }
-        let recipe = &self.0.recipe;
+        let config = &self.0.config;
         let resource = Lease::new(generation.clone()).map(|lease| lease.resource);
         let mut watch = match resource {
-            Ok(resource) => (recipe.watch)(resource, cx.clone()),
-            Err(_already_retired) => Box::pin(ready(Ok(()))),
+            Ok(resource) => (config.watch)(resource, cx.clone()),
+            Err(_already_closed) => Box::pin(ready(Ok(()))),
         };
         let mut watched = None;
         let watching = async { watched = Some(watch.as_mut().await) };
-        cx.until_cancelled(or(generation.until(State::is_retired), watching))
+        cx.until_cancelled(or(generation.wait_for(State::is_closed), watching))
             .await;
         match (watched, cx.is_cancelled()) {
-            (Some(ended), true) if recipe.is_nested => ended,
-            (None, true) if recipe.is_nested => watch.await,
+            (Some(ended), true) if config.is_nested => ended,
+            (None, true) if config.is_nested => watch.await,
             (_, true) => Ok(()),
             (Some(Err(error)), false) => Err(error),
-            (_, false) => Err(generation.failure()),
+            (_, false) => Err(generation.take_failure()),
         }
     }
 
-    /// Leases get half of a stop's time, so that one which is never returned leaves the release
-    /// the other half.
+    /// Leases get half of a stop's time, so the release still has time if one is never dropped.
     fn lease_deadline(&self, cx: &Context) -> Instant {
-        let recipe = &self.0.recipe;
-        let now = recipe.runtime.now();
+        let config = &self.0.config;
+        let now = config.runtime.now();
         let half = |deadline| (deadline - cx.runtime().now()) / 2;
-        now + cx.deadline().map_or(recipe.lease_timeout, half)
+        now + cx.deadline().map_or(config.lease_timeout, half)
     }
 }
 
 #[async_trait]
 impl<R: Send + Sync + 'static> Component for Generational<R> {
     async fn run(&self, cx: Context) -> RunResult {
-        let patience = self.0.recipe.lease_timeout.saturating_add(RELEASE_PATIENCE);
-        // The wait for the last release has a limit of its own.
-        let starting = Starting(&self.0.startup);
-        lock(starting.0).passes_until = Instant::NEVER;
+        let timeout = self.0.config.lease_timeout.saturating_add(RELEASE_TIMEOUT);
+        // The probe passes while this waits for the last release, since `timeout` limits that wait.
+        let startup = StartupGuard(&self.0.startup);
+        lock(startup.0).grace_until = Instant::NEVER;
         let Some(begun) = cx
-            .until_cancelled(self.begin(Some(cx.path()), patience))
+            .until_cancelled(self.begin(Some(cx.path()), timeout))
             .await
         else {
             return Ok(());
         };
-        let tenure = Tenure(begun?);
-        let served = self.serve(&tenure.0, starting, &cx).await;
+        let guard = CloseGuard(begun?);
+        let served = self.serve(&guard.0, startup, &cx).await;
         if !cx.is_cancelled() {
             // A failure is reported at once. The next run or the stop hook waits for the release.
             return served;
@@ -130,11 +132,12 @@ impl<R: Send + Sync + 'static> Component for Generational<R> {
     }
 
     async fn stop(&self, cx: Context) -> RunResult {
-        // A unit that never ran answers only for a generation that was started by hand.
+        // A unit that never ran stops only a generation from `Generational::start`. Any other
+        // belongs to another unit.
         if cx.attempt() == 0 && self.0.latest().is_none_or(|latest| latest.unit.is_some()) {
             return Ok(());
         }
-        if let Some(generation) = self.0.retire(self.lease_deadline(&cx)) {
+        if let Some(generation) = self.0.close_latest(self.lease_deadline(&cx)) {
             generation.stopped(Instant::NEVER).await?;
         }
         Ok(())
@@ -149,8 +152,8 @@ impl<R: Send + Sync + 'static> Component for Generational<R> {
     }
 
     fn status(&self) -> RunResult {
-        let now = self.0.recipe.runtime.now();
-        if now < lock(&self.0.startup).passes_until {
+        let now = self.0.config.runtime.now();
+        if now < lock(&self.0.startup).grace_until {
             return Ok(());
         }
         self.health().map_err(GenerationalError::into_cause)

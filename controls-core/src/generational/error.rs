@@ -1,8 +1,7 @@
-use crate::support::catch;
-use crate::support::chain_text;
+use crate::support::{catch, chain_text};
 use crate::{BoxError, Panic, SharedError};
 
-/// Why a call on a [`Generational`](crate::Generational) was refused or fell short.
+/// Why a call on a [`Generational`](crate::Generational) was refused or failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GenerationalError {
@@ -15,7 +14,7 @@ pub enum GenerationalError {
     /// A start found a live generation.
     #[error("the resource has already been started")]
     AlreadyLive,
-    /// The release has not finished. It goes on.
+    /// The release has not finished, and continues in the background.
     #[error("the resource is being released{}", last_error.as_ref().map_or_else(
         String::new,
         |error| format!(", and the last attempt failed: {error:#}"),
@@ -24,7 +23,7 @@ pub enum GenerationalError {
         /// Why the latest attempt failed, if one has.
         last_error: Option<SharedError>,
     },
-    /// Leases outlasted a stop's wait, so the release went ahead beneath them.
+    /// Leases outlasted a stop's wait, so the release began while they were still held.
     #[error("the resource was still lent out when its time to be released came (leases: {count})")]
     LeasesOut {
         /// How many were out.
@@ -48,7 +47,7 @@ pub enum GenerationalError {
 }
 
 impl GenerationalError {
-    /// A unit's owner gets the user's own error, to downcast.
+    /// Unwraps the user's error, so that the unit's owner can downcast it.
     pub(super) fn into_cause(self) -> BoxError {
         match self {
             Self::Build(cause) | Self::Unhealthy(cause) => cause,
@@ -58,6 +57,6 @@ impl GenerationalError {
 }
 
 /// A copy of an error's text for the log, since the error itself goes to the owner.
-pub(super) fn describe(error: &dyn std::error::Error) -> BoxError {
+pub(super) fn copy_for_log(error: &dyn std::error::Error) -> BoxError {
     catch(|| chain_text(error)).map_or_else(BoxError::from, BoxError::from)
 }

@@ -8,13 +8,14 @@ use event_listener::Event;
 use futures_lite::future::or;
 use tracing::Level;
 
-use super::{GenerationalError, Recipe};
+use super::GenerationalError;
+use super::config::Config;
 use crate::support::{Problem, lock, wait_until};
 use crate::{BoxError, Instant, Path, Runtime, SharedError};
 
 pub(super) struct Generation<R> {
     pub(super) number: u64,
-    /// The unit whose run began it, if one did.
+    /// The unit whose run started this generation. `None` if `Generational::start` did.
     pub(super) unit: Option<Path>,
     runtime: Runtime,
     lease_timeout: Duration,
@@ -24,10 +25,13 @@ pub(super) struct Generation<R> {
 
 pub(super) enum Phase<R> {
     Building,
-    /// The keeper has a reference too, so this one is never the last.
+    /// The generation's task also holds the resource, so dropping this runs no user code.
     Live(Arc<R>),
+    /// New leases are refused. The task is waiting for the build or for leases, or is releasing.
     Releasing,
-    Gone,
+    /// The resource was released, or its build failed.
+    Finished,
+    /// The executor dropped the task before it finished.
     Abandoned,
 }
 
@@ -36,49 +40,51 @@ pub(super) struct State<R> {
     pub(super) was_live: bool,
     pub(super) leases: usize,
     /// How many leases were out when the release began.
-    pub(super) overdue: usize,
-    /// When the keeper stops waiting for the build or for leases.
+    pub(super) overdue_leases: usize,
+    /// When the task stops waiting for the build or for leases.
     deadline: Instant,
     pub(super) build_error: Option<GenerationalError>,
     pub(super) release_error: Option<SharedError>,
-    /// What a borrower gave as the reason to retire it.
+    /// The error given to `Lease::fail`.
     failure: Option<BoxError>,
 }
 
 impl<R> State<R> {
-    pub(super) fn is_retired(&self) -> bool {
+    /// A closed generation gives out no more leases.
+    pub(super) fn is_closed(&self) -> bool {
         !matches!(self.phase, Phase::Building | Phase::Live(_))
     }
 
     fn has_ended(&self) -> bool {
-        matches!(self.phase, Phase::Gone | Phase::Abandoned)
+        matches!(self.phase, Phase::Finished | Phase::Abandoned)
     }
 
-    fn refusal(&self) -> GenerationalError {
+    /// The error for a call that the current phase does not allow.
+    fn phase_error(&self) -> GenerationalError {
         match self.phase {
             Phase::Building => GenerationalError::Building,
             Phase::Live(_) => GenerationalError::AlreadyLive,
             Phase::Releasing => GenerationalError::Releasing {
                 last_error: self.release_error.clone(),
             },
-            Phase::Gone => GenerationalError::NotLive,
+            Phase::Finished => GenerationalError::NotLive,
             Phase::Abandoned => GenerationalError::Abandoned,
         }
     }
 }
 
 impl<R> Generation<R> {
-    pub(super) fn new(number: u64, unit: Option<Path>, recipe: &Recipe<R>) -> Self {
+    pub(super) fn new(number: u64, unit: Option<Path>, config: &Config<R>) -> Self {
         Self {
             number,
             unit,
-            runtime: recipe.runtime.clone(),
-            lease_timeout: recipe.lease_timeout,
+            runtime: config.runtime.clone(),
+            lease_timeout: config.lease_timeout,
             state: Mutex::new(State {
                 phase: Phase::Building,
                 was_live: false,
                 leases: 0,
-                overdue: 0,
+                overdue_leases: 0,
                 deadline: Instant::NEVER,
                 build_error: None,
                 release_error: None,
@@ -96,7 +102,8 @@ impl<R> Generation<R> {
         )
     }
 
-    /// `fails_run` says that the unit, if there is one, reports the same error.
+    /// Logs a warning. With `fails_run`, the error also fails the unit's run, if there is a unit,
+    /// so it needs no fallback report.
     pub(super) fn warn(
         &self,
         message: &'static str,
@@ -111,27 +118,28 @@ impl<R> Generation<R> {
             .log(&self.runtime);
     }
 
-    /// `change` must return whatever it displaces, to be dropped outside the lock.
+    /// Changes the state and wakes all waiters. `change` must return any user value that it
+    /// replaces, so that the value is dropped outside the lock.
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut State<R>) -> T) -> T {
         let output = change(&mut lock(&self.state));
         self.changed.notify(usize::MAX);
         output
     }
 
-    pub(super) async fn until(&self, is_met: impl Fn(&State<R>) -> bool) {
+    pub(super) async fn wait_for(&self, is_met: impl Fn(&State<R>) -> bool) {
         wait_until(&self.changed, || is_met(&lock(&self.state)).then_some(())).await;
     }
 
-    async fn until_or(&self, deadline: Instant, is_met: impl Fn(&State<R>) -> bool) {
-        or(self.until(is_met), self.runtime.deadline(deadline)).await;
+    async fn wait_for_or_deadline(&self, deadline: Instant, is_met: impl Fn(&State<R>) -> bool) {
+        or(self.wait_for(is_met), self.runtime.deadline(deadline)).await;
     }
 
     /// Resolves at the stop's deadline, which a later stop may bring forward.
-    pub(super) async fn out_of_time(&self) {
-        self.until(State::is_retired).await;
+    pub(super) async fn deadline_expired(&self) {
+        self.wait_for(State::is_closed).await;
         loop {
             let deadline = lock(&self.state).deadline;
-            self.until_or(deadline, |state| state.deadline < deadline)
+            self.wait_for_or_deadline(deadline, |state| state.deadline < deadline)
                 .await;
             if self.runtime.now() >= deadline {
                 return;
@@ -139,59 +147,60 @@ impl<R> Generation<R> {
         }
     }
 
-    /// Counts one more lease, which [`take_back`](Self::take_back) must match.
-    pub(super) fn lend(&self) -> Result<Arc<R>, GenerationalError> {
+    /// Counts one more lease, which the caller must end with [`remove_lease`](Self::remove_lease).
+    pub(super) fn add_lease(&self) -> Result<Arc<R>, GenerationalError> {
         let state = &mut *lock(&self.state);
         let Phase::Live(resource) = &state.phase else {
-            return Err(state.refusal());
+            return Err(state.phase_error());
         };
         state.leases += 1;
         Ok(resource.clone())
     }
 
-    pub(super) fn take_back(&self) {
+    pub(super) fn remove_lease(&self) {
         let mut state = lock(&self.state);
         state.leases -= 1;
-        let keeper_waits = state.leases == 0 && state.is_retired();
+        let task_is_waiting = state.leases == 0 && state.is_closed();
         drop(state);
-        if keeper_waits {
+        if task_is_waiting {
             self.changed.notify(usize::MAX);
         }
     }
 
-    /// Orders the release, or brings its deadline forward. False if it is already done.
-    pub(super) fn retire(&self, deadline: Instant, mut failure: Option<BoxError>) -> bool {
-        let (is_pending, _displaced) = self.update(|state| {
+    /// Refuses new leases and asks the task to release the resource. A second call can only bring
+    /// the deadline forward. Returns false if the generation has already finished.
+    pub(super) fn close(&self, deadline: Instant, mut failure: Option<BoxError>) -> bool {
+        let (is_pending, _previous) = self.update(|state| {
             state.deadline = state.deadline.min(deadline);
-            let displaced = (!state.is_retired()).then(|| {
+            let previous = (!state.is_closed()).then(|| {
                 state.failure = failure.take();
                 mem::replace(&mut state.phase, Phase::Releasing)
             });
-            (!matches!(state.phase, Phase::Gone), displaced)
+            (!matches!(state.phase, Phase::Finished), previous)
         });
         is_pending
     }
 
-    /// Orders the release with no budget to go by, and leaves a stop that has one alone.
-    pub(super) fn retire_unasked(&self, failure: Option<BoxError>) {
-        if !self.is_retired() {
-            self.retire(self.runtime.now() + self.lease_timeout, failure);
+    /// Closes with `lease_timeout` as the budget. A stop that is under way keeps its own deadline.
+    pub(super) fn close_with_lease_timeout(&self, failure: Option<BoxError>) {
+        if !self.is_closed() {
+            self.close(self.runtime.now() + self.lease_timeout, failure);
         }
     }
 
-    fn is_retired(&self) -> bool {
-        lock(&self.state).is_retired()
+    fn is_closed(&self) -> bool {
+        lock(&self.state).is_closed()
     }
 
-    /// Why it is of no more use. For the one run that owns it.
-    pub(super) fn failure(&self) -> BoxError {
+    /// Why the generation was closed. This takes the error, so only the run that owns it may ask.
+    pub(super) fn take_failure(&self) -> BoxError {
         let failure = lock(&self.state).failure.take();
         failure.unwrap_or_else(|| GenerationalError::Stopped.into())
     }
 
-    /// How the build went. For the one start that began it.
+    /// Waits for the build. This takes its error, so only the caller that started it may ask.
     pub(super) async fn built(&self) -> Result<(), GenerationalError> {
-        self.until(|state| !matches!(state.phase, Phase::Building))
+        self.wait_for(|state| !matches!(state.phase, Phase::Building))
             .await;
         let mut state = lock(&self.state);
         match state.phase {
@@ -204,28 +213,29 @@ impl<R> Generation<R> {
         }
     }
 
-    /// The next generation's number, once this one is out of the way.
-    pub(super) async fn successor(&self, deadline: Instant) -> Result<u64, GenerationalError> {
-        self.until_or(deadline, |state| !matches!(state.phase, Phase::Releasing))
+    /// Waits for a release in progress, and returns the next generation's number. After a failed
+    /// build the number is used again.
+    pub(super) async fn next_number(&self, deadline: Instant) -> Result<u64, GenerationalError> {
+        self.wait_for_or_deadline(deadline, |state| !matches!(state.phase, Phase::Releasing))
             .await;
         let state = lock(&self.state);
         match state.phase {
-            Phase::Gone => Ok(self.number + u64::from(state.was_live)),
-            _ => Err(state.refusal()),
+            Phase::Finished => Ok(self.number + u64::from(state.was_live)),
+            _ => Err(state.phase_error()),
         }
     }
 
-    /// How the release of a retired generation stands, at its end or at `deadline`.
+    /// Waits until a closed generation ends or `deadline` passes, and returns the result of the stop.
     pub(super) async fn stopped(&self, deadline: Instant) -> Result<(), GenerationalError> {
-        self.until_or(deadline, State::has_ended).await;
+        self.wait_for_or_deadline(deadline, State::has_ended).await;
         let state = lock(&self.state);
-        match (&state.phase, state.overdue.max(state.leases)) {
-            (Phase::Gone, 0) => Ok(()),
-            (Phase::Releasing, _) if state.release_error.is_some() => Err(state.refusal()),
-            (Phase::Gone | Phase::Releasing, count @ 1..) => {
+        match (&state.phase, state.overdue_leases.max(state.leases)) {
+            (Phase::Finished, 0) => Ok(()),
+            (Phase::Releasing, _) if state.release_error.is_some() => Err(state.phase_error()),
+            (Phase::Finished | Phase::Releasing, count @ 1..) => {
                 Err(GenerationalError::LeasesOut { count })
             }
-            _ => Err(state.refusal()),
+            _ => Err(state.phase_error()),
         }
     }
 }

@@ -3,7 +3,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::GenerationalError;
-use super::error::describe;
+use super::error::copy_for_log;
 use super::generation::{Generation, State};
 use crate::BoxError;
 
@@ -19,29 +19,31 @@ use crate::BoxError;
 /// ```
 #[must_use = "the resource is borrowed only until this is dropped"]
 pub struct Lease<R> {
-    // Dropped before the ticket, so the keeper has the last reference once all leases are back.
+    // Declared before `guard` so that it is dropped first. The generation's task then holds the last
+    // reference when the count reaches zero.
     pub(super) resource: Arc<R>,
-    ticket: Ticket<R>,
+    guard: CountGuard<R>,
 }
 
-struct Ticket<R>(Arc<Generation<R>>);
+/// Decrements the generation's lease count when dropped.
+struct CountGuard<R>(Arc<Generation<R>>);
 
 impl<R> Lease<R> {
     pub(super) fn new(generation: Arc<Generation<R>>) -> Result<Self, GenerationalError> {
         Ok(Self {
-            resource: generation.lend()?,
-            ticket: Ticket(generation),
+            resource: generation.add_lease()?,
+            guard: CountGuard(generation),
         })
     }
 
     /// The number of the generation, from 1.
     pub fn generation(&self) -> u64 {
-        self.ticket.0.number
+        self.guard.0.number
     }
 
     /// Resolves when a release is waiting for this lease to be dropped. It is cancel safe.
     pub async fn recalled(&self) {
-        self.ticket.0.until(State::is_retired).await;
+        self.guard.0.wait_for(State::is_closed).await;
     }
 
     /// Reports the resource as broken. It is released, and its service's run fails with `error`.
@@ -49,9 +51,9 @@ impl<R> Lease<R> {
     /// This has no effect once the generation is being released, so it never harms a later one.
     pub fn fail(self, error: impl Into<BoxError>) {
         let error = error.into();
-        let text = describe(&*error);
-        self.ticket.0.retire_unasked(Some(error));
-        self.ticket
+        let text = copy_for_log(&*error);
+        self.guard.0.close_with_lease_timeout(Some(error));
+        self.guard
             .0
             .warn("a borrower found a resource broken", text, true);
     }
@@ -65,9 +67,9 @@ impl<R> Deref for Lease<R> {
     }
 }
 
-impl<R> Drop for Ticket<R> {
+impl<R> Drop for CountGuard<R> {
     fn drop(&mut self) {
-        self.0.take_back();
+        self.0.remove_lease();
     }
 }
 

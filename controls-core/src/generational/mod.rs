@@ -1,27 +1,28 @@
-//! A single-use resource that is built afresh for each start, and lent out in between.
+//! A single-use resource that is built afresh for each start, and borrowed through leases.
 //!
-//! Each generation has one task, its keeper, which builds and releases it. Callers only change the
-//! generation's state and wait, so none of them can strand a resource by going away.
+//! Each generation has one task, which builds and releases the resource. Callers only change the
+//! generation's state and wait, so dropping a caller's future cannot leak the resource.
 
 mod builder;
 mod component;
+mod config;
 mod error;
 mod generation;
-mod keeper;
 mod lease;
 mod supervisor;
+mod task;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use builder::GenerationalBuilder;
-use builder::Recipe;
+use config::Config;
 pub use error::GenerationalError;
 use generation::Generation;
 pub use lease::Lease;
 
-use crate::support::lock;
+use crate::support::{catch, lock};
 use crate::{BoxError, Instant, Path, RunResult, Runtime};
 
 /// Holds a resource that can be used once, such as a connection or a supervisor, for a service that
@@ -47,10 +48,10 @@ use crate::{BoxError, Instant, Path, RunResult, Runtime};
 ///     Ok(database)
 /// }
 /// ```
-pub struct Generational<R>(Arc<Holder<R>>);
+pub struct Generational<R>(Arc<Inner<R>>);
 
-struct Holder<R> {
-    recipe: Arc<Recipe<R>>,
+struct Inner<R> {
+    config: Arc<Config<R>>,
     latest: Mutex<Option<Arc<Generation<R>>>>,
     startup: Mutex<component::Startup>,
 }
@@ -78,11 +79,11 @@ impl<R: Send + Sync + 'static> Generational<R> {
     /// # Errors
     ///
     /// If a generation is live or being built, if the last one is not released within `budget`, or
-    /// if the build fails, panics or meets a stop.
+    /// if the build fails, panics or is stopped.
     ///
     /// # Cancel safety
     ///
-    /// Dropped while it waits for a release, it has done nothing. A build that has begun goes on.
+    /// Dropped while it waits for a release, it has done nothing. A build that has begun continues.
     pub async fn start(&self, budget: Duration) -> Result<u64, GenerationalError> {
         let generation = self.begin(None, budget).await?;
         generation.built().await?;
@@ -105,8 +106,7 @@ impl<R: Send + Sync + 'static> Generational<R> {
     /// If none is live, or if the probe fails or panics.
     pub fn health(&self) -> Result<(), GenerationalError> {
         let lease = self.lease()?;
-        crate::support::catch(|| (self.0.recipe.probe)(&lease))?
-            .map_err(GenerationalError::Unhealthy)
+        catch(|| (self.0.config.probe)(&lease))?.map_err(GenerationalError::Unhealthy)
     }
 
     /// Refuses new leases, waits up to `budget` for those that are out, and then releases the
@@ -116,7 +116,7 @@ impl<R: Send + Sync + 'static> Generational<R> {
     ///
     /// # Errors
     ///
-    /// If leases outlast the budget, or the release does. It goes on in both cases.
+    /// If leases outlast the budget, or the release does. The release continues in both cases.
     ///
     /// # Cancel safety
     ///
@@ -125,58 +125,58 @@ impl<R: Send + Sync + 'static> Generational<R> {
         &self,
         budget: Duration,
     ) -> impl Future<Output = Result<(), GenerationalError>> + Send + use<R> {
-        let deadline = self.0.recipe.runtime.now() + budget;
-        let retiring = self.0.retire(deadline);
+        let deadline = self.0.config.runtime.now() + budget;
+        let closing = self.0.close_latest(deadline);
         async move {
-            match retiring {
+            match closing {
                 Some(generation) => generation.stopped(deadline).await,
                 None => Ok(()),
             }
         }
     }
 
-    /// Takes the place of the last generation once that is gone, and sets a keeper to work.
+    /// Waits for the last generation to finish, and then creates the next one and spawns its task.
     async fn begin(
         &self,
         unit: Option<Path>,
         budget: Duration,
     ) -> Result<Arc<Generation<R>>, GenerationalError> {
-        let recipe = &self.0.recipe;
-        let deadline = recipe.runtime.now() + budget;
+        let config = &self.0.config;
+        let deadline = config.runtime.now() + budget;
         loop {
             let last = self.0.latest();
             let number = match &last {
-                Some(last) => last.successor(deadline).await?,
+                Some(last) => last.next_number(deadline).await?,
                 None => 1,
             };
-            let next = Arc::new(Generation::new(number, unit.clone(), recipe));
-            // `last` keeps the displaced generation from being dropped under the lock.
+            let next = Arc::new(Generation::new(number, unit.clone(), config));
+            // `last` keeps the replaced generation from being dropped under the lock.
             let mut latest = lock(&self.0.latest);
             if latest.as_ref().map(Arc::as_ptr) == last.as_ref().map(Arc::as_ptr) {
                 *latest = Some(next.clone());
                 drop(latest);
-                keeper::spawn(recipe.clone(), next.clone());
+                task::spawn(config.clone(), next.clone());
                 return Ok(next);
             }
         }
     }
 }
 
-impl<R> Holder<R> {
+impl<R> Inner<R> {
     fn latest(&self) -> Option<Arc<Generation<R>>> {
         lock(&self.latest).clone()
     }
 
-    /// Returns the generation to wait for, if there is one.
-    fn retire(&self, deadline: Instant) -> Option<Arc<Generation<R>>> {
-        self.latest().filter(|latest| latest.retire(deadline, None))
+    /// Closes the latest generation. Returns it, unless it has already finished.
+    fn close_latest(&self, deadline: Instant) -> Option<Arc<Generation<R>>> {
+        self.latest().filter(|latest| latest.close(deadline, None))
     }
 }
 
-impl<R> Drop for Holder<R> {
+impl<R> Drop for Inner<R> {
     fn drop(&mut self) {
         if let Some(latest) = self.latest() {
-            latest.retire_unasked(None);
+            latest.close_with_lease_timeout(None);
         }
     }
 }

@@ -39,7 +39,7 @@ impl Generational<Supervisor> {
         };
         let mut builder = Self::builder(runtime, move || ready(build_and_start()), release)
             .probe(Component::status)
-            .watch(nest);
+            .watch(run_nested);
         builder.0.is_nested = true;
         builder.build()
     }
@@ -51,19 +51,20 @@ async fn release(supervisor: Arc<Supervisor>) -> RunResult {
         // The stop that has begun keeps its own deadline.
         _ => Duration::MAX,
     };
-    // An unclean stop cannot be mended by another. With its report unread, the supervisor logs it.
+    // Retrying cannot fix an unclean stop, so it is not an error here. The supervisor logs a report
+    // that nobody reads.
     drop(Supervisor::stop(&supervisor, budget));
     supervisor.monitor().stopped().await;
     Ok(())
 }
 
-async fn nest(supervisor: Arc<Supervisor>, cx: Context) -> RunResult {
+async fn run_nested(supervisor: Arc<Supervisor>, cx: Context) -> RunResult {
     let was_stopped = |error: &BoxError| {
         std::iter::successors(error.source(), |&cause| cause.source())
             .any(|cause| cause.downcast_ref() == Some(&Error::Stopped))
     };
     match supervisor.run(cx).await {
-        // That is permanent for one supervisor, but the next run has another.
+        // A stopped supervisor fails permanently. Hide that, because the next run builds a new one.
         Err(error) if was_stopped(&error) => Ok(()),
         ended => ended,
     }

@@ -1,4 +1,4 @@
-//! The permits of one attempt, and their return.
+//! One admitted attempt, which returns its gates' permits when it ends.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
@@ -9,7 +9,7 @@ use super::{Admission, AttemptOutcome, AttemptReport, Ticket, Verdict};
 use crate::Instant;
 use crate::fsm::PublishError;
 
-/// Leave to try once, from every gate of an [`Admission`].
+/// Permission to try once, from every gate of an [`Admission`].
 ///
 /// Dropping it reports it as [`Aborted`](AttemptOutcome::Aborted), and waits for nothing.
 #[derive(Debug)]
@@ -49,7 +49,7 @@ impl Attempt {
     ///
     /// # Errors
     ///
-    /// The first error of the first such publisher that has had one.
+    /// The first error of those publishers, taken in the order they were added.
     pub fn settle(
         mut self,
         outcome: AttemptOutcome,
@@ -75,14 +75,14 @@ impl Drop for Attempt {
             started: self.started,
             ended,
         });
-        // One gate's panic must not cost the others their permits, so it is held until the end.
+        // A panic is resumed only after the loop, so that every gate gets its permit back.
         let mut first_panic = None;
         for (gate, &ticket) in self.admission.0.gates.iter().zip(&self.tickets).rev() {
-            let told = catch_unwind(AssertUnwindSafe(|| match &report {
+            let result = catch_unwind(AssertUnwindSafe(|| match &report {
                 Some(report) => gate.observe(ticket, report),
                 None => gate.withdraw(ticket, ended),
             }));
-            match told {
+            match result {
                 Err(panic) if first_panic.is_some() || thread::panicking() => {
                     self.admission.0.runtime.discard(panic)
                 }

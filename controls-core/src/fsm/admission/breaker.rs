@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{AdmissionGate, AttemptOutcome, AttemptReport, Ticket, Verdict};
-use crate::fsm::setting::require;
+use crate::fsm::validate::require;
 use crate::fsm::{Notifier, Suspend};
 use crate::support::lock;
 use crate::{Error, Instant};
@@ -10,7 +10,7 @@ use crate::{Error, Instant};
 /// A gate that holds attempts back for a while once several in a row have failed.
 ///
 /// After the cooldown it admits one trial, whose success closes it and whose failure opens it again.
-/// An aborted attempt counts for nothing, and nor does one admitted before the breaker last opened.
+/// An aborted attempt is ignored, and so is one admitted before the breaker last opened.
 /// Clones share one circuit, and must be used on one runtime.
 ///
 /// ```
@@ -51,7 +51,8 @@ pub struct CircuitOpen;
 #[derive(Debug)]
 struct Circuit {
     phase: Phase,
-    /// The ticket of each attempt, so that a late outcome from before an opening is known as such.
+    /// How many times the breaker has opened. Tickets carry this, so that the outcome of an attempt
+    /// admitted before the last opening can be ignored.
     openings: u64,
 }
 
@@ -69,17 +70,13 @@ impl CircuitBreaker {
     ///
     /// [`Error::InvalidPolicy`] if either is zero.
     pub fn new(failures: u32, cooldown: Duration) -> Result<Self, Error> {
-        const OWNER: &str = "circuit breaker";
+        const NAME: &str = "circuit breaker";
         require(
             failures > 0,
-            OWNER,
+            NAME,
             "it must take at least 1 failure to open",
         )?;
-        require(
-            !cooldown.is_zero(),
-            OWNER,
-            "the cooldown must be above zero",
-        )?;
+        require(!cooldown.is_zero(), NAME, "the cooldown must be above zero")?;
         Ok(Self {
             threshold: failures,
             cooldown,
@@ -108,7 +105,7 @@ impl CircuitBreaker {
         }
     }
 
-    fn hold(&self, pause: Suspend) -> Verdict {
+    fn pause_or_reject(&self, pause: Suspend) -> Verdict {
         if self.rejects {
             Verdict::Reject(CircuitOpen.into())
         } else {
@@ -122,10 +119,12 @@ impl AdmissionGate for CircuitBreaker {
         let mut circuit = lock(&self.circuit);
         match circuit.phase {
             Phase::Closed { .. } => {}
-            Phase::Open { until } if now < until => return self.hold(Suspend::until(until)),
+            Phase::Open { until } if now < until => {
+                return self.pause_or_reject(Suspend::until(until));
+            }
             Phase::Open { .. } => circuit.phase = Phase::OnTrial,
             Phase::OnTrial => {
-                return self.hold(Suspend::notified(&self.trial_ended, self.cooldown));
+                return self.pause_or_reject(Suspend::notified(&self.trial_ended, self.cooldown));
             }
         }
         Verdict::Admit(Ticket(circuit.openings))

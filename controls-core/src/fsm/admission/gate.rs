@@ -1,4 +1,4 @@
-//! What a gate is asked and told.
+//! The `AdmissionGate` trait and the values that it takes and returns.
 
 use crate::fsm::Suspend;
 use crate::{BoxError, Instant};
@@ -93,7 +93,7 @@ pub trait AdmissionGate: Send + Sync + 'static {
     }
 }
 
-/// A gate that only looks, and only at attempts that were made.
+/// Adapts an observer to a gate that always admits. Withdrawn attempts are not reported to it.
 pub(super) struct Observer<F>(pub(super) F);
 
 impl<F: Fn(&AttemptReport) + Send + Sync + 'static> AdmissionGate for Observer<F> {

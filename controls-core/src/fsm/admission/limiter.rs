@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{AdmissionGate, Ticket, Verdict};
-use crate::fsm::setting::require;
+use crate::fsm::validate::require;
 use crate::fsm::{Notifier, Suspend};
 use crate::policy::SlidingWindow;
 use crate::support::lock;
@@ -39,9 +39,9 @@ impl RateLimiter {
     ///
     /// [`Error::InvalidPolicy`] if either is zero.
     pub fn new(attempts: usize, period: Duration) -> Result<Self, Error> {
-        const OWNER: &str = "rate limiter";
-        require(attempts > 0, OWNER, "it must allow at least 1 attempt")?;
-        require(!period.is_zero(), OWNER, "the period must be above zero")?;
+        const NAME: &str = "rate limiter";
+        require(attempts > 0, NAME, "it must allow at least 1 attempt")?;
+        require(!period.is_zero(), NAME, "the period must be above zero")?;
         Ok(Self {
             attempts,
             period,

@@ -16,7 +16,7 @@ use gate::Observer;
 pub use gate::{AdmissionGate, AttemptOutcome, AttemptReport, Ticket, Verdict};
 pub use limiter::RateLimiter;
 
-/// A row of gates and observers. They admit in the order they were added, and observe in reverse.
+/// A list of gates and observers. They admit in the order they were added, and observe in reverse.
 ///
 /// An attempt is admitted by all or by none: when a gate pauses or rejects, the gates before it get
 /// their permits back at once. Clones share the gates.
@@ -38,10 +38,10 @@ pub use limiter::RateLimiter;
 /// }
 /// ```
 #[derive(Clone)]
-pub struct Admission(Arc<Parts>);
+pub struct Admission(Arc<Inner>);
 
 #[derive(Clone)]
-struct Parts {
+struct Inner {
     runtime: Runtime,
     gates: Vec<Arc<dyn AdmissionGate>>,
     settlements: Vec<Settlement>,
@@ -50,7 +50,7 @@ struct Parts {
 impl Admission {
     /// Admits everything, until gates are added. They are told the time of `runtime`.
     pub fn new(runtime: &Runtime) -> Self {
-        Self(Arc::new(Parts {
+        Self(Arc::new(Inner {
             runtime: runtime.clone(),
             gates: Vec::new(),
             settlements: Vec::new(),
@@ -82,8 +82,8 @@ impl Admission {
         Attempt::request(self)
     }
 
-    /// Asks the gates, sitting out each pause and asking again. No permit is held during a pause, so
-    /// this is cancel safe. Those who wait are not served in any set order.
+    /// Asks the gates, waiting out each pause and asking again. No permit is held during a pause, so
+    /// this is cancel safe. Waiting callers are served in no particular order.
     ///
     /// # Errors
     ///

@@ -1,18 +1,18 @@
 //! Writes that outlive the machine that made them.
 
-mod drain;
 mod settlement;
+mod write_task;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::queue::{Queue, SendError};
-use super::setting::require;
+use super::validate::require;
 use crate::support::{catch, lock};
 use crate::{Error, RunResult, Runtime, Task};
-use drain::{AnyWriter, Drain};
 use settlement::Registration;
 pub use settlement::{PublishError, Receipt, Settlement};
+use write_task::{DynWriter, WriteTask};
 
 const DEFAULT_CAPACITY: usize = 64;
 
@@ -35,7 +35,7 @@ where
 
 /// A bounded, ordered queue of writes that belong to a task of their own.
 ///
-/// An accepted write finishes though its machine panics or is aborted, and though every clone of the
+/// An accepted write finishes even if its machine panics or is aborted, or every clone of the
 /// publisher is dropped. After an error the writes behind it still run. After a panic they do not,
 /// and new ones are refused. An idle publisher has no task.
 ///
@@ -63,7 +63,7 @@ struct Shared<W> {
     /// The writer, while no task has it. Whoever takes it spawns the task.
     ///
     /// The queue is checked under this lock, so a write cannot be left with no task to run it.
-    idle_writer: Mutex<Option<Box<dyn AnyWriter<W>>>>,
+    idle_writer: Mutex<Option<Box<dyn DynWriter<W>>>>,
     /// Set before the queue is closed.
     close_reason: OnceLock<PublishError>,
     settlement: Settlement,
@@ -97,7 +97,7 @@ impl<W: Send + 'static> Publisher<W> {
         Ok(Self::build(runtime, capacity, Box::new(writer)))
     }
 
-    fn build(runtime: &Runtime, capacity: usize, writer: Box<dyn AnyWriter<W>>) -> Self {
+    fn build(runtime: &Runtime, capacity: usize, writer: Box<dyn DynWriter<W>>) -> Self {
         let queue = Queue::new(capacity);
         queue.open();
         Self {
@@ -158,9 +158,9 @@ impl<W: Send + 'static> Publisher<W> {
     fn spawn_if_idle(&self) {
         let writer = lock(&self.shared.idle_writer).take_if(|_| !self.shared.queue.is_empty());
         if let Some(writer) = writer {
-            let drain = Drain::new(self.runtime.clone(), self.shared.clone(), writer);
+            let task = WriteTask::new(self.runtime.clone(), self.shared.clone(), writer);
             self.runtime
-                .spawn_task(Task::new("a publisher's writes", drain.run()));
+                .spawn_task(Task::new("a publisher's writes", task.run()));
         }
     }
 

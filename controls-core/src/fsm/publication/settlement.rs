@@ -1,4 +1,4 @@
-//! How a publisher's writes ended, for those who wait.
+//! Ways to wait for the results of a publisher's writes.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -48,11 +48,11 @@ impl Receipt {
 
 /// Waits for all the writes of one [`Publisher`](super::Publisher), whatever their type.
 #[derive(Clone, Debug)]
-pub struct Settlement(Arc<Ledger>);
+pub struct Settlement(Arc<Inner>);
 
 #[derive(Debug, Default)]
-struct Ledger {
-    /// Writes settle in order, so this one stands for them all.
+struct Inner {
+    /// Writes settle in order, so waiting for the latest waits for them all.
     latest: Mutex<Option<Receipt>>,
     first_error: OnceLock<PublishError>,
 }
@@ -74,11 +74,11 @@ impl Settlement {
     ///
     /// # Errors
     ///
-    /// The first failure that the publisher ever had, each time.
+    /// The publisher's first failure. Every later call returns it again.
     pub async fn settled(&self) -> Result<(), PublishError> {
         let latest = lock(&self.0.latest).clone();
         if let Some(latest) = latest {
-            // If it failed, the first error is that one or an earlier one.
+            // Its error can be ignored: `first_error` holds that one or an earlier one.
             let _ = latest.settled().await;
         }
         self.0.first_error.get().cloned().map_or(Ok(()), Err)

@@ -61,7 +61,7 @@ impl<M: Machine> Handle<M> {
         self.0.abort();
     }
 
-    /// Waits until the machine has ended for good. Every caller gets the same exit.
+    /// Waits until the machine has ended permanently. Every caller gets the same exit.
     ///
     /// It is cancel safe, and does not keep the machine running.
     pub fn completion(&self) -> impl Future<Output = Exit<M::State>> + Send + use<M> {
@@ -100,7 +100,7 @@ impl<M: Machine> Spawned<M> {
         let (shared, stopped) = (self.handle.0.clone(), self.owner.stop(budget));
         async move {
             stopped.await;
-            // If its thread is stuck, nothing else would give the exit.
+            // A machine that blocks its thread never sets its own exit, so set it here.
             shared.finish();
             shared.exit().await
         }

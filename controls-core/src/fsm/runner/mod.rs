@@ -1,10 +1,13 @@
-//! Builds a machine into a unit. One that runs on its own is the only child of a supervisor, so
-//! there is one way to cancel, abort and stop.
+//! Runs a machine as a service or a child.
+//!
+//! A spawned machine is the only child of a private supervisor, so it is cancelled, aborted and
+//! stopped by the same code as any other unit.
 
+mod event_loop;
 mod handle;
+mod handler;
 mod run;
 mod shared;
-mod steps;
 mod turn;
 mod watch;
 
@@ -14,11 +17,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use handle::{Handle, Spawned};
-use shared::{BoxedJournal, Shared};
+pub use handler::Handler;
+use shared::{DynJournal, Shared};
 pub use turn::{Interrupt, Turn};
 pub use watch::Watcher;
 
-use super::{Completion, Handler, Journal, Machine, SignalGate};
+use super::{Completion, Journal, Machine, SignalGate};
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
 use crate::{Child, Context, Error, Name, RunResult, Runtime, Service, Supervisor};
 
@@ -38,7 +42,7 @@ struct Settings<M: Machine> {
 #[must_use = "a machine does nothing until it is spawned or made a unit"]
 pub struct Runner<M: Machine> {
     settings: Settings<M>,
-    journal: Option<Box<dyn BoxedJournal<M::Command>>>,
+    journal: Option<Box<dyn DynJournal<M::Command>>>,
 }
 
 impl<M: Machine> Runner<M> {
@@ -64,8 +68,8 @@ impl<M: Machine> Runner<M> {
         self
     }
 
-    /// Keeps the commands that are accepted and not executed. A cancel then reaches the machine at
-    /// once, where otherwise it would come after the commands that are queued.
+    /// Keeps the commands that are accepted and not executed. With a journal, a cancel reaches the
+    /// machine at once. Without one, it comes after the queued commands.
     pub fn journal(mut self, journal: impl Journal<M::Command>) -> Self {
         self.journal = Some(Box::new(journal));
         self
@@ -110,7 +114,7 @@ impl<M: Machine> Runner<M> {
         let (child, handle) = self.child(name, move || {
             handler.take().expect("it has no restart policy")
         });
-        // A launched child always gets its first run, so commands can be accepted at once.
+        // The supervisor starts below and always runs its child, so commands can be accepted already.
         handle.0.queue.open();
         let owner = Supervisor::new(runtime.clone());
         owner.attach(child)?;
@@ -139,16 +143,19 @@ impl<M: Machine> Runner<M> {
         name: impl Into<Name>,
         handler: impl FnMut() -> H + Send + 'static,
     ) -> (Service, Handle<M>) {
-        let shared = self.share(name.into());
-        let mut service =
-            Service::new(&shared.name, runs(&shared, handler, Hook::AtShutdown)).notifies_ready();
+        let shared = self.into_shared(name.into());
+        let mut service = Service::new(
+            &shared.name,
+            run_fn(&shared, handler, StopHookTime::AtShutdown),
+        )
+        .notifies_ready();
         service = service.status(probe(
             &shared,
             |state| !M::is_failed(state),
             "in a failed state",
         ));
         service = service.readiness(probe(&shared, M::is_ready, "not in a ready state"));
-        (service.on_stop(leftovers(&shared)), Handle(shared))
+        (service.on_stop(stop_hook_fn(&shared)), Handle(shared))
     }
 
     /// The machine as a child. Each run gets a fresh handler, and a failed exit goes to the restart
@@ -158,18 +165,21 @@ impl<M: Machine> Runner<M> {
         name: impl Into<Name>,
         handler: impl FnMut() -> H + Send + 'static,
     ) -> (Child, Handle<M>) {
-        let shared = self.share(name.into());
-        let mut child =
-            Child::new(&shared.name, runs(&shared, handler, Hook::AtOnce)).notifies_ready();
+        let shared = self.into_shared(name.into());
+        let mut child = Child::new(
+            &shared.name,
+            run_fn(&shared, handler, StopHookTime::Immediately),
+        )
+        .notifies_ready();
         child = child.status(probe(
             &shared,
             |state| !M::is_failed(state),
             "in a failed state",
         ));
-        (child.on_stop(leftovers(&shared)), Handle(shared))
+        (child.on_stop(stop_hook_fn(&shared)), Handle(shared))
     }
 
-    fn share(self, name: Name) -> Arc<Shared<M>> {
+    fn into_shared(self, name: Name) -> Arc<Shared<M>> {
         Arc::new(Shared::new(name, self.settings, self.journal))
     }
 }
@@ -182,73 +192,81 @@ impl<M: Machine> fmt::Debug for Runner<M> {
     }
 }
 
-/// Owned by a unit's closure or by its hook, which the owner drops when it has no more use for them.
-struct Lease<M: Machine> {
+/// Closes the queue permanently when dropped.
+///
+/// The unit's run closure and its stop hook each hold one. The unit's owner drops those when it will
+/// not call them again, which is how the machine learns that no run will follow.
+struct CloseGuard<M: Machine> {
     shared: Arc<Shared<M>>,
-    hook: Hook,
+    stop_hook: StopHookTime,
 }
 
-/// When the stop hook may yet record commands, after a lease has been dropped.
+/// When the stop hook runs, once a [`CloseGuard`] has been dropped.
 #[derive(Clone, Copy, PartialEq)]
-enum Hook {
+enum StopHookTime {
+    /// The guard belonged to the hook itself.
     Never,
-    AtOnce,
+    /// A child's hook follows its last run.
+    Immediately,
+    /// A service's hook waits for the controller's shutdown.
     AtShutdown,
 }
 
-impl<M: Machine> Lease<M> {
+impl<M: Machine> CloseGuard<M> {
+    /// A method call makes a closure capture the whole guard, and not only this field.
     fn shared(&self) -> Arc<Shared<M>> {
         self.shared.clone()
     }
 }
 
-impl<M: Machine> Drop for Lease<M> {
+impl<M: Machine> Drop for CloseGuard<M> {
     fn drop(&mut self) {
         self.shared.queue.close_permanently();
-        if self.hook == Hook::Never || !self.shared.has_journal {
+        if self.stop_hook == StopHookTime::Never || !self.shared.has_journal {
             self.shared.finish();
         } else {
-            self.shared.retire(self.hook == Hook::AtShutdown);
+            self.shared
+                .finish_after_recording(self.stop_hook == StopHookTime::AtShutdown);
         }
     }
 }
 
-fn runs<M: Machine, H: Handler<M>, F: FnMut() -> H + Send + 'static>(
+fn run_fn<M: Machine, H: Handler<M>, F: FnMut() -> H + Send + 'static>(
     shared: &Arc<Shared<M>>,
     mut handler: F,
-    hook: Hook,
+    stop_hook: StopHookTime,
 ) -> impl FnMut(Context) -> BoxedRun + Send + use<M, H, F> {
-    let lease = Lease {
+    let guard = CloseGuard {
         shared: shared.clone(),
-        hook,
+        stop_hook,
     };
-    move |cx| run::run(lease.shared(), &mut handler, cx)
+    move |cx| run::run(guard.shared(), &mut handler, cx)
 }
 
-fn leftovers<M: Machine>(
+fn stop_hook_fn<M: Machine>(
     shared: &Arc<Shared<M>>,
 ) -> impl FnMut(Context) -> BoxedRun + Send + use<M> {
-    let lease = Lease {
+    let guard = CloseGuard {
         shared: shared.clone(),
-        hook: Hook::Never,
+        stop_hook: StopHookTime::Never,
     };
     move |cx| {
-        let shared = lease.shared();
+        let shared = guard.shared();
         Box::pin(async move { shared.stop_hook(&cx).await })
     }
 }
 
 fn probe<M: Machine>(
     shared: &Shared<M>,
-    is_well: fn(&M::State) -> bool,
-    otherwise: &'static str,
+    is_ok: fn(&M::State) -> bool,
+    error: &'static str,
 ) -> impl Fn() -> RunResult + Send + Sync + use<M> {
     let latest = shared.latest.clone();
     move || {
-        if is_well(&latest.get()) {
+        if is_ok(&latest.get()) {
             Ok(())
         } else {
-            Err(otherwise.into())
+            Err(error.into())
         }
     }
 }

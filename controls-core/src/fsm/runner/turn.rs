@@ -8,7 +8,7 @@ use super::shared::Shared;
 use crate::fsm::{Machine, Resumed, Suspend};
 use crate::{Context, Instant, Runtime, StopReason};
 
-/// What cut a wait short. The dispatch should return soon, so that the runner can see to it.
+/// What cut a wait short. The dispatch should return soon, so that the runner can handle it.
 ///
 /// It is not an error type, so that `?` cannot turn a command into a failure of the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Interrupt {
     Cancel,
 }
 
-/// What a [`Handler`](crate::fsm::Handler) has from the runner: the time, and waits that can be
+/// What the runner gives a [`Handler`](crate::fsm::Handler): the time, and waits that can be
 /// interrupted.
 ///
 /// ```
@@ -36,8 +36,8 @@ pub enum Interrupt {
 pub struct Turn<M: Machine> {
     pub(super) shared: Arc<Shared<M>>,
     pub(super) cx: Context,
-    /// The machine has had its shutdown event.
-    pub(super) was_told: bool,
+    /// The machine has had its shutdown event, so the cancel no longer interrupts its waits.
+    pub(super) shutdown_delivered: bool,
 }
 
 impl<M: Machine> Turn<M> {
@@ -86,18 +86,19 @@ impl<M: Machine> Turn<M> {
     pub async fn cancellable<F: IntoFuture>(&self, future: F) -> Option<F::Output> {
         let future = future.into_future();
         let cancel = async {
-            self.new_cancel().await;
+            self.wait_for_pending_cancel().await;
             None
         };
         or(async { Some(future.await) }, cancel).await
     }
 
+    /// The reason for a cancel that the machine has not yet had a shutdown event for.
     pub(super) fn pending_cancel(&self) -> Option<StopReason> {
-        self.cx.stop_reason().filter(|_| !self.was_told)
+        self.cx.stop_reason().filter(|_| !self.shutdown_delivered)
     }
 
-    async fn new_cancel(&self) {
-        if self.was_told {
+    async fn wait_for_pending_cancel(&self) {
+        if self.shutdown_delivered {
             pending().await
         } else {
             self.cx.cancelled().await
@@ -106,7 +107,7 @@ impl<M: Machine> Turn<M> {
 
     async fn interrupt(&self) -> Interrupt {
         let cancel = async {
-            self.new_cancel().await;
+            self.wait_for_pending_cancel().await;
             Interrupt::Cancel
         };
         or(

@@ -12,9 +12,10 @@ pub(super) struct Latest<S> {
 }
 
 struct Version<S> {
-    /// Shared, so that no user's `Clone` runs under the lock.
+    /// In an `Arc`, so that the user's `Clone` does not run under the lock.
     state: Arc<S>,
     number: u64,
+    /// The machine has ended, so no state follows.
     is_last: bool,
 }
 
@@ -37,10 +38,10 @@ impl<S> Latest<S> {
     pub(super) fn set(&self, state: Arc<S>) {
         let mut current = lock(&self.current);
         current.number += u64::from(!Arc::ptr_eq(&current.state, &state));
-        let former = std::mem::replace(&mut current.state, state);
+        let previous = std::mem::replace(&mut current.state, state);
         drop(current);
         self.changed.notify(usize::MAX);
-        drop(former);
+        drop(previous);
     }
 
     pub(super) fn close(&self) -> Arc<S> {
@@ -50,7 +51,7 @@ impl<S> Latest<S> {
     }
 }
 
-/// Follows a machine's latest state. One that looks seldom skips the states in between.
+/// Follows a machine's latest state. A slow watcher skips the states in between.
 ///
 /// It does not keep the machine running.
 ///

@@ -1,6 +1,6 @@
-//! What a machine's runs and its handles share, and what outlasts a restart.
+//! The data that a machine's runs and handles share. It outlives restarts.
 
-mod recording;
+mod journal;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,17 +14,17 @@ use crate::fsm::queue::Queue;
 use crate::fsm::{CommandCounts, End, Exit, Machine, MachineError};
 use crate::support::{Problem, lock, wait_until};
 use crate::{BoxError, Context, Name, RunResult, StopReason};
-pub(super) use recording::BoxedJournal;
-use recording::out_of_time;
+pub(super) use journal::DynJournal;
+use journal::journal_timeout_error;
 
 pub(super) const ABORTED: &str = "the machine was aborted through its handle";
 
-/// A count that one task at a time adds to.
+/// Only one task at a time increments this, so it needs no atomic read-modify-write.
 #[derive(Default)]
-pub(super) struct Tally(AtomicU64);
+pub(super) struct Counter(AtomicU64);
 
-impl Tally {
-    pub(super) fn add_one(&self) {
+impl Counter {
+    pub(super) fn increment(&self) {
         self.0.store(self.get() + 1, Ordering::Relaxed);
     }
 
@@ -39,28 +39,29 @@ pub(super) struct Shared<M: Machine> {
     pub(super) has_journal: bool,
     pub(super) queue: Queue<M::Command>,
     pub(super) latest: Arc<Latest<M::State>>,
-    pub(super) executed: Tally,
-    pub(super) suppressed: Tally,
-    recorded: Tally,
+    pub(super) executed: Counter,
+    pub(super) suppressed: Counter,
+    recorded: Counter,
     pub(super) aborted: AtomicBool,
     pub(super) abort_requested: Event,
-    books: Mutex<Books<M>>,
-    /// A run has ended, or the machine has.
-    settled: Event,
+    lifecycle: Mutex<Lifecycle<M>>,
+    /// Notified when a run ends, when recording ends, and when the exit is set.
+    changed: Event,
 }
 
-struct Books<M: Machine> {
-    /// `None` while it is in use.
-    journal: Option<Box<dyn BoxedJournal<M::Command>>>,
-    /// That of the latest run.
+/// The progress of the current run, and the result of the latest one.
+struct Lifecycle<M: Machine> {
+    /// `None` if there is no journal, or while a task is using it.
+    journal: Option<Box<dyn DynJournal<M::Command>>>,
+    /// The context of the latest run.
     context: Option<Context>,
     is_running: bool,
-    /// A stop is under way, with its deadline.
+    /// A stop is under way, so its deadline limits the journal instead of `settle_timeout`.
     is_stopping: bool,
-    /// The journal has begun on what the last run left, and has not got to the end.
+    /// The journal is recording the commands that the last run left in the queue.
     is_recording: bool,
-    /// For the stop hook to report.
-    leftover_error: Option<MachineError>,
+    /// The error from that recording, kept for the stop hook to return.
+    recording_error: Option<MachineError>,
     /// The latest run ended with [`MachineError::Unhandled`].
     has_reported_unhandled: bool,
     end: End,
@@ -72,7 +73,7 @@ impl<M: Machine> Shared<M> {
     pub(super) fn new(
         name: Name,
         settings: Settings<M>,
-        journal: Option<Box<dyn BoxedJournal<M::Command>>>,
+        journal: Option<Box<dyn DynJournal<M::Command>>>,
     ) -> Self {
         Self {
             name,
@@ -80,63 +81,67 @@ impl<M: Machine> Shared<M> {
             queue: Queue::new(settings.capacity),
             latest: Arc::new(Latest::new(settings.initial.clone())),
             settings,
-            executed: Tally::default(),
-            suppressed: Tally::default(),
-            recorded: Tally::default(),
+            executed: Counter::default(),
+            suppressed: Counter::default(),
+            recorded: Counter::default(),
             aborted: AtomicBool::new(false),
             abort_requested: Event::new(),
-            books: Mutex::new(Books {
+            lifecycle: Mutex::new(Lifecycle {
                 journal,
                 context: None,
                 is_running: false,
                 is_stopping: false,
                 is_recording: false,
-                leftover_error: None,
+                recording_error: None,
                 has_reported_unhandled: false,
                 end: End::Aborted,
                 later_errors: Vec::new(),
                 exit: None,
             }),
-            settled: Event::new(),
+            changed: Event::new(),
         }
     }
 
-    pub(super) fn run_began(&self, cx: &Context) {
-        let mut books = lock(&self.books);
-        (books.is_running, books.is_stopping, books.is_recording) = (true, false, false);
-        let former = (
-            books.context.replace(cx.clone()),
-            std::mem::replace(&mut books.end, End::Aborted),
-            std::mem::take(&mut books.later_errors),
+    pub(super) fn run_started(&self, cx: &Context) {
+        let mut lifecycle = lock(&self.lifecycle);
+        (
+            lifecycle.is_running,
+            lifecycle.is_stopping,
+            lifecycle.is_recording,
+        ) = (true, false, false);
+        let previous = (
+            lifecycle.context.replace(cx.clone()),
+            std::mem::replace(&mut lifecycle.end, End::Aborted),
+            std::mem::take(&mut lifecycle.later_errors),
         );
-        drop(books);
-        drop(former);
+        drop(lifecycle);
+        drop(previous);
         self.queue.open();
     }
 
-    /// Returns the end, as the errors have changed it.
+    /// Stores how the run ended. Returns that, or a failure if `errors` turned it into one.
     pub(super) fn run_ended(
         &self,
         end: End,
         errors: impl IntoIterator<Item = MachineError>,
     ) -> End {
-        lock(&self.books).end = end;
+        lock(&self.lifecycle).end = end;
         errors.into_iter().for_each(|error| self.add_error(error));
-        let mut books = lock(&self.books);
-        books.is_running = false;
-        let end = books.end.clone();
-        books.has_reported_unhandled = matches!(end, End::Failed(MachineError::Unhandled(_)));
-        drop(books);
-        self.settled.notify(usize::MAX);
+        let mut lifecycle = lock(&self.lifecycle);
+        lifecycle.is_running = false;
+        let end = lifecycle.end.clone();
+        lifecycle.has_reported_unhandled = matches!(end, End::Failed(MachineError::Unhandled(_)));
+        drop(lifecycle);
+        self.changed.notify(usize::MAX);
         end
     }
 
-    /// An error spoils a good end, and is kept beside a bad one.
+    /// Turns a successful end into a failure. After any other end, the error joins `later_errors`.
     fn add_error(&self, error: MachineError) {
-        let mut books = lock(&self.books);
-        match books.end {
-            End::Returned => books.end = End::Failed(error),
-            _ => books.later_errors.push(error),
+        let mut lifecycle = lock(&self.lifecycle);
+        match lifecycle.end {
+            End::Returned => lifecycle.end = End::Failed(error),
+            _ => lifecycle.later_errors.push(error),
         }
     }
 
@@ -162,13 +167,13 @@ impl<M: Machine> Shared<M> {
             return Ok(());
         }
         self.queue.close_permanently();
-        self.wait_for(|books| (!books.is_running).then_some(()))
+        self.wait_for(|lifecycle| (!lifecycle.is_running).then_some(()))
             .await;
         self.finish();
-        let exit = self.wait_for(|books| books.exit.clone()).await;
-        let run_said_so = lock(&self.books).has_reported_unhandled;
+        let exit = self.wait_for(|lifecycle| lifecycle.exit.clone()).await;
+        let already_reported = lock(&self.lifecycle).has_reported_unhandled;
         match exit.commands.dropped {
-            dropped @ 1.. if !run_said_so => Err(MachineError::Unhandled(dropped).into()),
+            dropped @ 1.. if !already_reported => Err(MachineError::Unhandled(dropped).into()),
             _ => Ok(()),
         }
     }
@@ -178,25 +183,26 @@ impl<M: Machine> Shared<M> {
         self.aborted.store(true, Ordering::Release);
         self.queue.close_permanently();
         self.abort_requested.notify(usize::MAX);
-        let mut books = lock(&self.books);
-        if books.is_running || books.exit.is_some() {
+        let mut lifecycle = lock(&self.lifecycle);
+        if lifecycle.is_running || lifecycle.exit.is_some() {
             return;
         }
-        let (context, former) = (
-            books.context.clone(),
-            std::mem::replace(&mut books.end, End::Aborted),
+        let (context, previous) = (
+            lifecycle.context.clone(),
+            std::mem::replace(&mut lifecycle.end, End::Aborted),
         );
-        drop(books);
-        drop(former);
+        drop(lifecycle);
+        drop(previous);
         match context {
             Some(cx) => cx.fail_unit(ABORTED),
-            // A spawned machine is sure of its first run. Any other may wait long for it.
+            // A supervised machine's first run may be far off, so end it now. A spawned machine's
+            // is about to start, and will see the abort.
             None if self.settings.is_supervised => self.finish(),
             None => {}
         }
     }
 
-    /// Makes the exit final. Only the first call counts.
+    /// Closes the queue and sets the exit. Later calls leave the exit unchanged.
     pub(super) fn finish(&self) {
         let (left, accepted) = self.queue.close_and_drain();
         let (executed, recorded, suppressed) = (
@@ -215,20 +221,20 @@ impl<M: Machine> Shared<M> {
             dropped,
         };
         let state = self.latest.close();
-        let mut books = lock(&self.books);
-        let was_cut_off = books.is_recording || (self.has_journal && dropped > 0);
-        if was_cut_off && matches!(books.end, End::Returned) {
-            books.end = End::Failed(MachineError::Journal(out_of_time()));
+        let mut lifecycle = lock(&self.lifecycle);
+        let was_cut_off = lifecycle.is_recording || (self.has_journal && dropped > 0);
+        if was_cut_off && matches!(lifecycle.end, End::Returned) {
+            lifecycle.end = End::Failed(MachineError::Journal(journal_timeout_error()));
         } else if dropped > 0
             && matches!(
-                books.end,
+                lifecycle.end,
                 End::Returned | End::Failed(MachineError::Unhandled(_))
             )
         {
-            books.end = End::Failed(MachineError::Unhandled(dropped));
+            lifecycle.end = End::Failed(MachineError::Unhandled(dropped));
         }
-        let (end, later_errors) = (books.end.clone(), books.later_errors.clone());
-        books.exit.get_or_insert_with(|| {
+        let (end, later_errors) = (lifecycle.end.clone(), lifecycle.later_errors.clone());
+        lifecycle.exit.get_or_insert_with(|| {
             Arc::new(Exit {
                 state,
                 end,
@@ -236,9 +242,9 @@ impl<M: Machine> Shared<M> {
                 commands,
             })
         });
-        let (journal, context) = (books.journal.take(), books.context.take());
-        drop(books);
-        self.settled.notify(usize::MAX);
+        let (journal, context) = (lifecycle.journal.take(), lifecycle.context.take());
+        drop(lifecycle);
+        self.changed.notify(usize::MAX);
         if let Some(cx) = context.filter(|_| dropped + interrupted > 0) {
             let counts = BoxError::from(format!("{dropped} dropped, {interrupted} interrupted"));
             let problem = Problem::new(Level::WARN, "commands were lost").unit(cx.path());
@@ -248,7 +254,7 @@ impl<M: Machine> Shared<M> {
     }
 
     pub(super) async fn exit(&self) -> Exit<M::State> {
-        let exit = self.wait_for(|books| books.exit.clone()).await;
+        let exit = self.wait_for(|lifecycle| lifecycle.exit.clone()).await;
         Exit {
             state: M::State::clone(&exit.state),
             end: exit.end.clone(),
@@ -257,7 +263,7 @@ impl<M: Machine> Shared<M> {
         }
     }
 
-    async fn wait_for<T>(&self, read: impl Fn(&mut Books<M>) -> Option<T>) -> T {
-        wait_until(&self.settled, || read(&mut lock(&self.books))).await
+    async fn wait_for<T>(&self, read: impl Fn(&mut Lifecycle<M>) -> Option<T>) -> T {
+        wait_until(&self.changed, || read(&mut lock(&self.lifecycle))).await
     }
 }

@@ -1,4 +1,4 @@
-//! The task that owns accepted writes. It exists only while there are some.
+//! The task that runs accepted writes. It exits when the queue is empty.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,36 +12,37 @@ use crate::{BoxError, RunResult, Runtime};
 type Writing<'a> = Pin<Box<dyn Future<Output = RunResult> + Send + 'a>>;
 
 /// A [`Writer`] that can be boxed.
-pub(super) trait AnyWriter<W>: Send {
-    fn begin(&mut self, write: W) -> Writing<'_>;
+pub(super) trait DynWriter<W>: Send {
+    fn write_boxed(&mut self, write: W) -> Writing<'_>;
 }
 
-impl<W: Send + 'static, T: Writer<W>> AnyWriter<W> for T {
-    fn begin(&mut self, write: W) -> Writing<'_> {
-        // Inside the block, the call and the destructor are both part of a poll, and so are caught.
+impl<W: Send + 'static, T: Writer<W>> DynWriter<W> for T {
+    fn write_boxed(&mut self, write: W) -> Writing<'_> {
+        // The async block moves the call and its future's drop into a poll, where panics are caught.
         Box::pin(async move { self.write(write).await })
     }
 }
 
-pub(super) struct Drain<W> {
+pub(super) struct WriteTask<W> {
     runtime: Runtime,
     shared: Arc<Shared<W>>,
-    /// Handed back to the queue once that is empty.
-    writer: Option<Box<dyn AnyWriter<W>>>,
-    under_way: Option<Receipt>,
+    /// Returned to `idle_writer` when the queue is empty. If it is still here on drop, the executor
+    /// dropped the task early.
+    writer: Option<Box<dyn DynWriter<W>>>,
+    in_flight: Option<Receipt>,
 }
 
-impl<W> Drain<W> {
+impl<W> WriteTask<W> {
     pub(super) fn new(
         runtime: Runtime,
         shared: Arc<Shared<W>>,
-        writer: Box<dyn AnyWriter<W>>,
+        writer: Box<dyn DynWriter<W>>,
     ) -> Self {
         Self {
             runtime,
             shared,
             writer: Some(writer),
-            under_way: None,
+            in_flight: None,
         }
     }
 
@@ -52,13 +53,13 @@ impl<W> Drain<W> {
             let Some(writer) = &mut self.writer else {
                 return;
             };
-            match catch_future(writer.begin(write)).await {
+            match catch_future(writer.write_boxed(write)).await {
                 Ok(result) => {
                     self.finish(result.map_err(|error| PublishError::Failed(error.into())));
                 }
                 Err(panic) => {
-                    let behind = PublishError::Poisoned(panic.clone());
-                    return self.close(PublishError::Panicked(panic), &behind);
+                    let queued_error = PublishError::Poisoned(panic.clone());
+                    return self.close(PublishError::Panicked(panic), &queued_error);
                 }
             }
         }
@@ -70,16 +71,16 @@ impl<W> Drain<W> {
             *idle_writer = self.writer.take();
             return None;
         };
-        self.under_way = Some(receipt);
+        self.in_flight = Some(receipt);
         Some(write)
     }
 
     fn finish(&mut self, result: Result<(), PublishError>) {
-        if let Some(receipt) = self.under_way.take() {
+        if let Some(receipt) = self.in_flight.take() {
             // The slot is freed first, so that whoever sees the write settle also finds room.
             self.shared.queue.free_slot();
             self.shared.settlement.settle(&receipt, result.clone());
-            // Nobody has to read a receipt, and a settlement keeps only the first error.
+            // Log it, because the receipt may go unread and a settlement keeps only the first error.
             if let Err(error) = result {
                 Problem::new(Level::WARN, "a publisher lost a write")
                     .error(BoxError::from(error))
@@ -89,19 +90,21 @@ impl<W> Drain<W> {
     }
 
     /// Fails every unsettled write, and refuses all later ones.
-    fn close(&mut self, under_way: PublishError, behind: &PublishError) {
-        let _ = self.shared.close_reason.set(behind.clone());
-        let (waiting, _) = self.shared.queue.close_and_drain();
+    fn close(&mut self, in_flight_error: PublishError, queued_error: &PublishError) {
+        let _ = self.shared.close_reason.set(queued_error.clone());
+        let (queued, _) = self.shared.queue.close_and_drain();
         self.runtime.discard(self.writer.take());
-        self.finish(Err(under_way));
-        for (write, receipt) in waiting {
+        self.finish(Err(in_flight_error));
+        for (write, receipt) in queued {
             self.runtime.discard(write);
-            self.shared.settlement.settle(&receipt, Err(behind.clone()));
+            self.shared
+                .settlement
+                .settle(&receipt, Err(queued_error.clone()));
         }
     }
 }
 
-impl<W> Drop for Drain<W> {
+impl<W> Drop for WriteTask<W> {
     fn drop(&mut self) {
         if self.writer.is_some() {
             self.close(PublishError::Abandoned, &PublishError::Abandoned);

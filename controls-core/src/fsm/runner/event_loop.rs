@@ -1,16 +1,17 @@
-//! The one loop: the only place that applies a transition or performs an action.
+//! A run's event loop. Only this file applies transitions and performs actions.
 
 use std::fmt::{self, Write};
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
-use super::Turn;
+use super::handler::Handler;
+use super::turn::Turn;
 use crate::fsm::queue::{Queue, Status};
-use crate::fsm::{Completion, Directive, Handler, Inbox, Machine, MachineError, pass_signal};
+use crate::fsm::{Completion, Directive, Inbox, Machine, MachineError, pass_signal};
 use crate::support::YieldBudget;
 use crate::{RunResult, SharedError};
 
-pub(super) struct Steps<'a, M: Machine, H> {
+pub(super) struct EventLoop<'a, M: Machine, H> {
     handler: H,
     turn: Turn<M>,
     state: Arc<M::State>,
@@ -21,32 +22,33 @@ pub(super) struct Steps<'a, M: Machine, H> {
     has_been_ready: bool,
     /// The variants that this run has been in.
     visited: Vec<Discriminant<M::State>>,
-    /// The state has had no dispatch yet, and may be on the way out.
-    is_untried: bool,
-    /// The latest dispatch had a command, so holding the next one back cannot starve the queue.
+    /// The next dispatch of an [`Inbox::Poll`] state gets no command, because the state was just
+    /// entered and may terminate without handling one.
+    defer_next_command: bool,
+    /// The latest dispatch had a command, so deferring the next one cannot starve the queue.
     had_command: bool,
 }
 
-impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
+impl<'a, M: Machine, H: Handler<M>> EventLoop<'a, M, H> {
     pub(super) fn new(
         handler: H,
         turn: Turn<M>,
         journal_error: &'a mut Option<SharedError>,
     ) -> Self {
         let state = turn.shared.settings.initial.clone();
-        let mut steps = Self {
+        let mut this = Self {
             handler,
             turn,
             visited: vec![discriminant(&*state)],
-            is_untried: false,
+            defer_next_command: false,
             had_command: false,
             state,
             failure: None,
             journal_error,
             has_been_ready: false,
         };
-        steps.publish_state(true);
-        steps
+        this.publish_state(true);
+        this
     }
 
     pub(super) async fn run(mut self) -> Result<(), MachineError> {
@@ -59,7 +61,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 queue.close();
                 // With no journal, the only way to honour an accepted command is to execute it.
                 if shared.has_journal || queue.is_empty() {
-                    self.turn.was_told = true;
+                    self.turn.shutdown_delivered = true;
                     self.apply(M::shutdown(reason)).await?;
                     continue;
                 }
@@ -72,11 +74,11 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             if inbox == Inbox::CloseAndDispatch {
                 queue.close();
             }
-            let is_held_back = std::mem::take(&mut self.is_untried) && inbox == Inbox::Poll;
-            let mut command = match (!is_held_back).then(|| queue.pop()) {
+            let is_deferred = std::mem::take(&mut self.defer_next_command) && inbox == Inbox::Poll;
+            let mut command = match (!is_deferred).then(|| queue.pop()) {
                 Some(Ok(command)) => Some(command),
                 Some(Err(Status::Open)) if inbox == Inbox::Block => {
-                    // A cancel wakes this task too, since the run around the loop waits for it.
+                    // A cancel also wakes this task, because `run_abortable` waits for it.
                     if queue.wait_for_wake().await {
                         budget.reset();
                     }
@@ -98,7 +100,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 .dispatch(&self.state, command, &self.turn)
                 .await;
             if had_command {
-                shared.executed.add_one();
+                shared.executed.increment();
             }
             match directive {
                 Ok(Directive::Continue) if had_command => {}
@@ -110,7 +112,7 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
         }
     }
 
-    /// False if the journal failed, so that the machine is now in another state.
+    /// Returns false if the journal failed, in which case the failure event has been applied.
     async fn close_and_record(&mut self) -> Result<bool, MachineError> {
         let Err(error) = self.turn.shared.record_queue(self.turn.runtime()).await else {
             return if self.turn.shared.queue.is_empty() {
@@ -126,13 +128,13 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
     /// The command, if the signal gate lets it continue.
     async fn pass_gate(&mut self, command: Option<M::Command>) -> Option<M::Command> {
         let shared = &self.turn.shared;
-        let mut held = Held {
+        let mut guard = RequeueGuard {
             queue: &shared.queue,
             command,
         };
         let passing = pass_signal(
             shared.settings.signal_gate.as_deref()?,
-            held.command.as_mut()?,
+            guard.command.as_mut()?,
             self.turn.runtime(),
         );
         let passed = if shared.has_journal {
@@ -141,13 +143,13 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
             passing.await
         };
         if !passed {
-            shared.suppressed.add_one();
+            shared.suppressed.increment();
         }
-        held.command.take().filter(|_| passed)
+        guard.command.take().filter(|_| passed)
     }
 
     async fn apply(&mut self, event: M::Event) -> Result<(), MachineError> {
-        match self.enter_and_act(event).await? {
+        match self.transition(event).await? {
             Ok(()) => Ok(()),
             Err(error) => self.fail(error.into()).await,
         }
@@ -160,16 +162,16 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
                 error,
             });
         }
-        let acted = self.enter_and_act(M::failure(error.clone())).await?;
+        let actions_result = self.transition(M::failure(error.clone())).await?;
         self.failure = M::is_failed(&self.state).then(|| error.clone());
-        acted.map_err(|further| MachineError::WhileFailing {
+        actions_result.map_err(|further| MachineError::WhileFailing {
             failure: Some(error),
             error: further.into(),
         })
     }
 
-    /// The inner result is that of the actions.
-    async fn enter_and_act(&mut self, event: M::Event) -> Result<RunResult, MachineError> {
+    /// The outer error is an invalid transition. The inner one is a failed action.
+    async fn transition(&mut self, event: M::Event) -> Result<RunResult, MachineError> {
         let transition =
             M::transition(&self.state, event).map_err(|event| MachineError::InvalidTransition {
                 state: format!("{:?}", self.state),
@@ -179,10 +181,11 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
         let variant = discriminant(&transition.state);
         let is_new = is_another_variant && !self.visited.contains(&variant);
         self.visited.extend(is_new.then_some(variant));
-        // A state that is not an enum shows its way out only in what the machine says of it.
+        // A state that is not an enum never changes variant, so `is_failed` and `inbox` are the only
+        // signs that it may be about to terminate.
         let has_failed = M::is_failed(&transition.state) && !M::is_failed(&self.state);
         let stops_waiting = M::inbox(&self.state) == Inbox::Block && !is_another_variant;
-        self.is_untried =
+        self.defer_next_command =
             is_new || is_another_variant && self.had_command || has_failed || stops_waiting;
         self.state = Arc::new(transition.state);
         self.failure.take_if(|_| !M::is_failed(&self.state));
@@ -216,8 +219,8 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
     async fn complete(&mut self) -> Result<(), MachineError> {
         let gate = self.turn.shared.settings.completion_gate.as_ref();
         let completion = gate.map_or(Completion::Normal, |gate| gate(&self.state));
-        let hooked = self.handler.complete(&self.state, &completion).await;
-        match (hooked, completion) {
+        let hook_result = self.handler.complete(&self.state, &completion).await;
+        match (hook_result, completion) {
             (Err(error), _) if self.failure.is_some() => Err(MachineError::WhileFailing {
                 failure: self.failure.take(),
                 error: error.into(),
@@ -236,22 +239,23 @@ impl<'a, M: Machine, H: Handler<M>> Steps<'a, M, H> {
     }
 }
 
-/// A command at the signal gate. It returns to the queue if its pause is cut short.
-struct Held<'a, C> {
+/// Holds a command at the signal gate, and requeues it if a cancel or an abort ends the pause.
+struct RequeueGuard<'a, C> {
     queue: &'a Queue<C>,
     command: Option<C>,
 }
 
-impl<C> Drop for Held<'_, C> {
+impl<C> Drop for RequeueGuard<'_, C> {
     fn drop(&mut self) {
-        // One that made the gate panic would do the same to each later run.
+        // A command that made the gate panic is dropped, or it would panic every later run too.
         if let Some(command) = self.command.take().filter(|_| !std::thread::panicking()) {
             self.queue.push_front(command);
         }
     }
 }
 
-/// Keeps the name of a variant, and stops the formatting there: its fields may be large or secret.
+/// Captures a variant's name from its `Debug` output. It stops there, because the fields may be
+/// large or secret.
 struct FirstWord(String);
 
 impl Write for FirstWord {

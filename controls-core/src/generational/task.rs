@@ -6,68 +6,70 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 
-use super::error::describe;
+use super::GenerationalError;
+use super::config::Config;
+use super::error::copy_for_log;
 use super::generation::{Generation, Phase};
-use super::{GenerationalError, Recipe};
 use crate::policy::RestartTracker;
 use crate::support::{catch, catch_future};
 use crate::{BoxError, SharedError, Task};
 
-struct Keeper<R> {
-    recipe: Arc<Recipe<R>>,
+struct GenerationTask<R> {
+    config: Arc<Config<R>>,
     generation: Arc<Generation<R>>,
-    /// The phase that its drop leaves, so that a task which the executor drops says so too.
-    leaves: Phase<R>,
+    /// Set as the phase on drop. It is `Abandoned` until `run` ends, in case the executor drops the
+    /// task early.
+    final_phase: Phase<R>,
 }
 
 pub(super) fn spawn<R: Send + Sync + 'static>(
-    recipe: Arc<Recipe<R>>,
+    config: Arc<Config<R>>,
     generation: Arc<Generation<R>>,
 ) {
     let label = generation.label();
-    let runtime = recipe.runtime.clone();
-    let keeper = Keeper {
-        recipe,
+    let runtime = config.runtime.clone();
+    let task = GenerationTask {
+        config,
         generation,
-        leaves: Phase::Abandoned,
+        final_phase: Phase::Abandoned,
     };
-    runtime.spawn_task(Task::new(label, keeper.run()));
+    runtime.spawn_task(Task::new(label, task.run()));
 }
 
-impl<R> Keeper<R> {
+impl<R> GenerationTask<R> {
     async fn run(mut self) {
         match self.build().await {
             Ok(resource) => {
                 let resource = Arc::new(resource);
-                self.lend(&resource).await;
+                self.serve_leases(&resource).await;
                 self.release(&resource).await;
                 if let Err(panic) = catch(|| drop(resource)) {
-                    self.recipe
+                    self.config
                         .runtime
                         .log_panic("a released resource panicked in its destructor", panic);
                 }
             }
             Err(error) => {
-                let text = describe(&error);
+                let text = copy_for_log(&error);
                 self.generation.update(|state| {
-                    state.phase = Phase::Gone;
+                    state.phase = Phase::Finished;
                     state.build_error.replace(error)
                 });
-                // The start that would report it may be gone.
+                // Log it, because the caller of `start` may have stopped waiting.
                 self.generation.warn("a resource was not built", text, true);
             }
         }
-        self.leaves = Phase::Gone;
+        self.final_phase = Phase::Finished;
     }
 
     async fn build(&self) -> Result<R, GenerationalError> {
         let build = async {
-            (self.recipe.build)()
+            (self.config.build)()
                 .await
                 .map_err(GenerationalError::Build)
         };
         let give_up = async {
-            self.generation.out_of_time().await;
+            self.generation.deadline_expired().await;
             Err(GenerationalError::Stopped)
         };
         catch_future(async move {
@@ -77,20 +79,21 @@ impl<R> Keeper<R> {
         .await?
     }
 
-    /// Lends the resource until it is retired, and its leases are back or out of time.
-    async fn lend(&self, resource: &Arc<R>) {
+    /// Makes the resource live. Returns once the generation is closed and either all leases have
+    /// been dropped or the deadline has passed.
+    async fn serve_leases(&self, resource: &Arc<R>) {
         let generation = &self.generation;
         generation.update(|state| {
-            if !state.is_retired() {
+            if !state.is_closed() {
                 state.phase = Phase::Live(resource.clone());
                 state.was_live = true;
             }
         });
-        let returned = generation.until(|state| state.is_retired() && state.leases == 0);
-        or(returned, generation.out_of_time()).await;
+        let returned = generation.wait_for(|state| state.is_closed() && state.leases == 0);
+        or(returned, generation.deadline_expired()).await;
         let count = generation.update(|state| {
-            state.overdue = state.leases;
-            state.overdue
+            state.overdue_leases = state.leases;
+            state.overdue_leases
         });
         if count > 0 {
             let error = BoxError::from(GenerationalError::LeasesOut { count });
@@ -99,12 +102,12 @@ impl<R> Keeper<R> {
     }
 
     async fn release(&self, resource: &Arc<R>) {
-        let Recipe {
+        let Config {
             runtime,
             release,
-            retries,
+            release_backoff,
             ..
-        } = &*self.recipe;
+        } = &*self.config;
         let mut tracker = RestartTracker::default();
         loop {
             let error = match catch_future(async { release(resource.clone()).await }).await {
@@ -117,15 +120,15 @@ impl<R> Keeper<R> {
                 .update(|state| state.release_error.replace(error.clone()));
             self.generation
                 .warn("a release failed, and will be tried again", error, false);
-            let delay = tracker.next_delay(retries, runtime.now(), || 0.0);
+            let delay = tracker.next_delay(release_backoff, runtime.now(), || 0.0);
             runtime.sleep(delay.unwrap_or(Duration::MAX)).await;
         }
     }
 }
 
-impl<R> Drop for Keeper<R> {
+impl<R> Drop for GenerationTask<R> {
     fn drop(&mut self) {
         self.generation
-            .update(|state| mem::swap(&mut state.phase, &mut self.leaves));
+            .update(|state| mem::swap(&mut state.phase, &mut self.final_phase));
     }
 }
