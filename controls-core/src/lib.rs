@@ -42,8 +42,12 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `serde` | `Deserialize` for [`RestartPolicy`], [`ControllerSettings`], [`SupervisorSettings`] and `UnitSettings`, and `Serialize` for a [`HealthReport`], names and states. Off by default. |
+//! | `driver` | [`Controller`], [`Supervisor`] and all else that runs on an executor. Without it the crate is `no_std` with `alloc`, and holds [`policy`] and [`machines`]. |
+//! | `fsm` | The state-machine runner, [`fsm`]. |
+//! | `generational` | [`Generational`]. |
+//! | `serde` | `Deserialize` for [`RestartPolicy`], [`ControllerSettings`], [`SupervisorSettings`] and `UnitSettings`, and `Serialize` for a [`HealthReport`], names and states. The only one that is off by default. |
 
+#![cfg_attr(not(feature = "driver"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(
     unnameable_types,
@@ -51,24 +55,68 @@
     clippy::missing_panics_doc
 )]
 
+extern crate alloc;
+
+#[cfg(feature = "driver")]
 mod driver;
+#[cfg(feature = "fsm")]
 pub mod fsm;
+#[cfg(feature = "generational")]
 mod generational;
 pub mod machines;
 pub mod policy;
 #[cfg(feature = "serde")]
 mod settings;
+#[cfg(feature = "driver")]
 pub mod support;
 mod values;
 
+#[cfg(feature = "driver")]
 pub use async_trait::async_trait;
-pub use driver::*;
-pub use generational::{Generational, GenerationalBuilder, GenerationalError, Lease};
-pub use machines::reports::*;
+#[cfg(feature = "driver")]
+pub use driver::{
+    Child, Clock, Component, Context, Controller, Events, Failures, HealthCheck, Logger, Monitor,
+    Runtime, Service, Spawner, Subtask, Supervisor, Task, Timer,
+};
+#[cfg(feature = "generational")]
+pub use generational::{Generational, GenerationalError, Lease};
+pub use machines::reports::{
+    Cause, CheckKind, CheckResult, ChildStatus, Event, EventKind, Failure, Health, HealthReport,
+    Outcome, Reconciled, StopReport, Tree,
+};
 #[doc(inline)]
 pub use machines::{ControllerSettings, StopOrder, SupervisorSettings, Target};
 #[doc(inline)]
 pub use policy::RestartPolicy;
-#[cfg(feature = "serde")]
+#[cfg(all(feature = "serde", feature = "driver"))]
 pub use settings::UnitSettings;
-pub use values::*;
+pub use values::{
+    BoxError, ChildState, Error, HealthStatus, Instant, Name, Panic, Path, Permanent, RunResult,
+    SharedError, State, StopKind, StopReason, UnitId, permanent,
+};
+
+/// The builders of the types at the crate's root.
+#[cfg(feature = "driver")]
+pub mod builder {
+    pub use crate::driver::{ControllerBuilder, SupervisorBuilder};
+    #[cfg(feature = "generational")]
+    pub use crate::generational::GenerationalBuilder;
+}
+
+/// The futures that methods return, for code that has to name them.
+#[cfg(feature = "driver")]
+pub mod future {
+    pub use crate::driver::{Cancelled, Detach, Draining, Reconcile, Sleep};
+}
+
+/// Handles that keep nothing running, and the guard that does.
+#[cfg(feature = "driver")]
+pub mod handle {
+    pub use crate::driver::{RunGuard, WeakController, WeakSupervisor};
+}
+
+/// The parts of snapshots and reports.
+pub mod report {
+    pub use crate::machines::reports::{Branch, Counts, HealthEntry, Statuses, TreeUnit, UnitStop};
+    pub use crate::values::OwnerKind;
+}

@@ -5,8 +5,12 @@ use std::fmt::Debug;
 use std::hash::Hash;
 use std::time::Duration;
 
-use controls_core::machines::{Candidate, ControllerMachine, SupervisorMachine};
+use controls_core::builder::*;
+use controls_core::future::*;
+use controls_core::handle::*;
+use controls_core::machines::{ChildSpec, ControllerMachine, SupervisorMachine};
 use controls_core::policy::{Role, Rules};
+use controls_core::report::*;
 use controls_core::*;
 
 macro_rules! implement {
@@ -47,7 +51,7 @@ implement!([Future + Debug + Send + Unpin + 'static]:
 implement!([std::error::Error + Send + Sync + 'static]:
     Error, SharedError, Panic, Failure, Outcome, StopReport, HealthReport, GenerationalError,
     fsm::MachineError, fsm::PublishError, fsm::CircuitOpen, fsm::SendError<String>,
-    fsm::Refused<String>, machines::Refused<()>,
+    fsm::Refused<String>, machines::Rejected<()>,
 );
 
 // Identities and states serve as keys.
@@ -108,7 +112,7 @@ fn paths_with_the_same_names_are_equal_and_hash_alike() {
 fn a_refused_unit_reads_as_the_rule_that_it_broke() {
     let mut machine = SupervisorMachine::new(0, &SupervisorSettings::default());
     let rules = Rules::new(Role::Child);
-    let refused = machine.attach(Candidate::new("", &rules, ()), Instant::ORIGIN);
+    let refused = machine.attach(ChildSpec::new("", &rules, ()), Instant::ORIGIN);
     assert_eq!(
         refused.unwrap_err().to_string(),
         Error::EmptyName.to_string()

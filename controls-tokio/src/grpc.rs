@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use controls_core::machines::health::Question;
+use controls_core::machines::health::ReportKind;
 use controls_core::support::lock;
 use controls_core::{Instant, Monitor, State, async_trait};
 use futures_lite::future::or;
@@ -62,16 +62,16 @@ impl GrpcHealth {
     async fn status_of(&self, name: &str) -> ServingStatus {
         let mut report = self
             .monitor
-            .report_on(Question::Readiness, |entry| entry == name)
+            .report_on(ReportKind::Readiness, |entry| entry == name)
             .await;
         if report.services.is_empty() {
-            let question = match name {
-                "" | "readiness" => Question::Readiness,
-                "liveness" => Question::Liveness,
-                "startup" => Question::Startup,
+            let report_kind = match name {
+                "" | "readiness" => ReportKind::Readiness,
+                "liveness" => ReportKind::Liveness,
+                "startup" => ReportKind::Startup,
                 _ => return ServingStatus::ServiceUnknown,
             };
-            report = self.monitor.report(question).await;
+            report = self.monitor.report(report_kind).await;
         }
         if report.overall_healthy {
             ServingStatus::Serving

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicIsize, Ordering::AcqRel};
 use std::time::Duration;
 
+use controls_tokio::builder::ControllerBuilder;
 use controls_tokio::{
-    Child, Context, Controller, ControllerBuilder, Probes, RunResult, Runtime, Service, Supervisor,
+    Child, Context, Controller,  Probes, RunResult, Runtime, Service, Supervisor,
 };
 use tokio::sync::Notify;
 use tower_service::Service as _;

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 
 use std::sync::PoisonError;
-use std::task::{self, Poll, ready};
+use std::task::{self, Poll};
 
 use event_listener::{Event, EventListener};
 
@@ -26,14 +26,10 @@ impl<T> Mutex<T> {
         Self(primitives::Mutex::new(value))
     }
 
-    #[inline]
     pub(super) fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+        self.0.lock().unwrap_or_else(PoisonError::into_inner) }
 
-    pub(super) fn get_mut(&mut self) -> &mut T {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
-    }
+pub(super) fn get_mut(&mut self) -> &mut T { self.0.get_mut().unwrap_or_else(PoisonError::into_inner) }
 }
 
 /// Polls until `read` finds something, asking again each time that `event` is notified.
@@ -44,17 +40,18 @@ pub(super) fn poll_event<T>(
     mut read: impl FnMut() -> Option<T>,
 ) -> Poll<T> {
     loop {
+        // A notified listener is used up first. Dropped, it would pass its notification to the next one.
+        let is_listening = listener
+            .as_mut()
+            .is_some_and(|listener| Pin::new(listener).poll(cx).is_pending());
         if let Some(found) = read() {
             *listener = None;
             return Poll::Ready(found);
         }
-        *listener = match listener {
-            None => Some(event.listen()),
-            Some(listening) => {
-                ready!(Pin::new(listening).poll(cx));
-                None
-            }
-        };
+        if is_listening {
+            return Poll::Pending;
+        }
+        *listener = Some(event.listen());
     }
 }
 
@@ -66,7 +63,7 @@ pub async fn wait_until<T>(event: &Event, mut read: impl FnMut() -> Option<T>) -
     poll_fn(|cx| poll_event(event, &mut listener, cx, &mut read)).await
 }
 
-/// Takes a lock under which no user's code runs, so that poison can be ignored.
+/// Takes a lock and ignores poison, so that one panic cannot keep the process from stopping.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -114,7 +114,7 @@ impl<R> Generation<R> {
             .unit(self.unit.clone())
             .resource(self.label())
             .error(error)
-            .heard_elsewhere(fails_run && self.unit.is_some())
+            .reported_elsewhere(fails_run && self.unit.is_some())
             .log(&self.runtime);
     }
 

@@ -1,30 +1,33 @@
-//! The second layer: state machines that take the time as an argument.
+//! The state machines, which make every decision and take the time as an argument.
 //!
 //! They hold no future, lock, waker or callback, so any event loop can drive them:
 //!
-//! 1. Give an input to a [`SupervisorMachine`] or a [`ControllerMachine`], or report on a unit to
-//!    its [`Roster`].
-//! 2. Call [`Owner::poll_effect`] until it returns `None`, and do what each [`Effect`] says.
-//! 3. Call [`Owner::tick`] when the time reaches [`Owner::next_deadline`].
+//! 1. Call a method of a [`SupervisorMachine`] or a [`ControllerMachine`], or report what a unit did
+//!    with [`handle_input`](OwnerMachine::handle_input).
+//! 2. Call [`poll_output`](OwnerMachine::poll_output) until it returns `None`, and do what each
+//!    [`Output`] says.
+//! 3. Call [`handle_timeout`](OwnerMachine::handle_timeout) when the time reaches
+//!    [`next_deadline`](OwnerMachine::next_deadline).
 //!
-//! Input about a unit that is gone is ignored. The crate's `plain_loop` example does all this with
-//! no executor.
+//! The crate's `plain_loop` example does all this with no executor.
 
+mod command;
 mod controller;
-mod effect;
 mod failure_queue;
 pub mod health;
+mod input;
+mod output;
 mod owner;
 pub(crate) mod reports;
-mod roster;
 mod supervisor;
 mod unit;
+mod units;
 
+pub use command::{Action, Command, Request, RunKind};
 pub use controller::{ControllerMachine, ControllerSettings, Dependency, StopOrder};
-pub use effect::{Effect, Leftover, Verbosity};
 pub use failure_queue::FailureQueue;
-pub use owner::Owner;
-pub(crate) use roster::BATCH;
-pub use roster::{Refused, Roster};
-pub use supervisor::{Candidate, Pass, SupervisorMachine, SupervisorSettings, Target, WantedSet};
-pub use unit::{Next, Order, RunEnd};
+pub use input::{Input, Links, RunEnd};
+pub use output::{Output, ReconcileId, Verbosity};
+pub use owner::OwnerMachine;
+pub use supervisor::{ChildSpec, SupervisorMachine, SupervisorSettings, Target, WantedSet};
+pub use units::{Rejected, Units};

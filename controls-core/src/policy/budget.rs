@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use crate::values::Instant;
 
@@ -69,7 +69,6 @@ impl Budget {
     }
 
     /// The deadline of a unit with this `stop_timeout` whose stop begins at `now`.
-    #[inline]
     pub fn deadline(self, now: Instant, stop_timeout: Option<Duration>) -> Instant {
         self.limit.min(now + stop_timeout.unwrap_or(self.fallback))
     }

@@ -53,7 +53,6 @@ pub enum Verdict {
 /// assert_eq!(judge(Role::Child), Verdict::Finished);
 /// assert_eq!(judge(Role::Service), Verdict::Failure);
 /// ```
-#[inline]
 pub fn classify(rules: &Rules, ending: Ending, asked: Asked) -> Verdict {
     match (ending, asked) {
         (Ending::Returned, Asked::Nothing) => match rules.role {

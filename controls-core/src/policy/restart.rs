@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use crate::values::Instant;
 
@@ -60,7 +60,7 @@ impl RestartPolicy {
     }
 
     /// Also restarts a child that returns `Ok`, with the same delays and limits. A child that
-    /// passes a limit has failed for good, since it was meant to go on.
+    /// passes a limit has failed permanently, since it was meant to go on.
     pub const fn always() -> Self {
         Self {
             when: When::Always,
@@ -129,14 +129,12 @@ impl RestartPolicy {
     }
 
     /// Whether a run of this length resets the delay and the count in a row.
-    #[inline]
     pub fn is_good_run(&self, length: Duration) -> bool {
         length >= self.reset_after
     }
 
     /// When a run that began at `began` counts as a recovery. A policy with no delay has none,
     /// since it restarts too often to set a timer for each run.
-    #[inline]
     pub(crate) fn recovered_at(&self, began: Instant) -> Option<Instant> {
         (!self.max_delay.is_zero()).then(|| (began + self.reset_after).finite())?
     }

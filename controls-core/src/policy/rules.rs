@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use super::RestartPolicy;
 use crate::values::{Error, Name};
@@ -52,9 +52,11 @@ pub struct Rules {
     pub once: bool,
     /// It would fail if it were run again, so it cannot be restarted by name.
     pub single_use: bool,
-    /// Its stop hook runs even if it has never run.
+    /// How many stop hooks it has.
+    pub stop_hooks: usize,
+    /// Its first stop hook runs even if it has never run.
     pub stops_if_never_run: bool,
-    /// Its stop hook is its only work.
+    /// Its stop hooks are its only work, and all of them run even if it has never run.
     pub is_cleanup: bool,
     /// It runs a controller that has cleanups, which a shutdown must leave time for.
     pub has_cleanups_beneath: bool,
@@ -68,7 +70,6 @@ pub struct Rules {
 
 impl Rules {
     /// The defaults for `role`.
-    #[inline]
     pub fn new(role: Role) -> Self {
         Self {
             role,
@@ -79,6 +80,7 @@ impl Rules {
             has_probe: false,
             once: false,
             single_use: false,
+            stop_hooks: 0,
             stops_if_never_run: false,
             is_cleanup: false,
             has_cleanups_beneath: false,
@@ -94,7 +96,6 @@ impl Rules {
     }
 
     /// How many failed probes in a row stop the unit, and the time between probes.
-    #[inline]
     pub fn health_threshold(&self) -> Option<(u32, Duration)> {
         self.restart.as_ref()?.health_threshold
     }
@@ -104,7 +105,6 @@ impl Rules {
     /// # Errors
     ///
     /// The first rule that is broken.
-    #[inline]
     pub fn validate(&self, name: &Name) -> Result<(), Error> {
         name.validate()?;
         let invalid = |rule| Error::InvalidPolicy {
@@ -113,6 +113,9 @@ impl Rules {
         };
         if self.period == Some(Duration::ZERO) {
             return Err(invalid("the period of `every` must be more than zero"));
+        }
+        if self.stop_hooks > usize::from(u16::MAX) {
+            return Err(invalid("a unit can have at most 65,535 stop hooks"));
         }
         let Some(policy) = &self.restart else {
             return Ok(());

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use super::SlidingWindow;
 use crate::values::{Error, Instant};

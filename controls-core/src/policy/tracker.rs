@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use super::restart::When;
 use super::{RestartPolicy, SlidingWindow};
@@ -33,7 +33,6 @@ impl RestartTracker {
     /// Spends one restart and returns the delay before it, or `None` if there is none left.
     ///
     /// `draw` gives a random number from 0 to 1, for the jitter.
-    #[inline]
     pub fn next_delay(
         &mut self,
         policy: &RestartPolicy,
@@ -61,7 +60,6 @@ impl RestartTracker {
         self.in_a_row = 0;
     }
 
-    #[inline]
     fn fit_in_window(&mut self, policy: &RestartPolicy, now: Instant) -> bool {
         let Some((limit, window)) = policy.at_most else {
             return true;
@@ -75,7 +73,6 @@ impl RestartTracker {
 }
 
 /// Multiplies without overflow. "Now" and "never" stay what they are.
-#[inline]
 fn scale(delay: Duration, factor: impl FnOnce() -> f64) -> Duration {
     if delay.is_zero() || delay == Duration::MAX {
         return delay;

@@ -1,6 +1,7 @@
 //! Durations as people type them.
 
-use std::time::Duration;
+use alloc::format;
+use core::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 

@@ -7,9 +7,11 @@ mod duration;
 mod owners;
 mod restart;
 mod table;
+#[cfg(feature = "driver")]
 mod unit;
 mod value;
 
+#[cfg(feature = "driver")]
 pub use unit::UnitSettings;
 
 /// Implements `Deserialize` with a function from [`table::Setting`].
@@ -27,4 +29,5 @@ macro_rules! deserialize_with {
 deserialize_with!(crate::RestartPolicy, restart::policy);
 deserialize_with!(crate::machines::ControllerSettings, owners::controller);
 deserialize_with!(crate::machines::SupervisorSettings, owners::supervisor);
+#[cfg(feature = "driver")]
 deserialize_with!(UnitSettings, unit::unit);

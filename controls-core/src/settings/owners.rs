@@ -35,7 +35,7 @@ pub(super) fn supervisor(mut setting: Setting) -> Read<SupervisorSettings> {
     })
 }
 
-fn start_limit(mut limit: Setting) -> Read<(u32, std::time::Duration)> {
+fn start_limit(mut limit: Setting) -> Read<(u32, core::time::Duration)> {
     let [starts, per] = limit.pair(["starts", "per"])?;
     let (starts, per) = (starts.count()?, per.duration()?);
     match StartWindow::new(starts, per).validate() {
@@ -45,7 +45,7 @@ fn start_limit(mut limit: Setting) -> Read<(u32, std::time::Duration)> {
 }
 
 /// Whoever writes "never" here wants no delay, and would get an endless one.
-fn drain_delay(delay: &Setting) -> Read<std::time::Duration> {
+fn drain_delay(delay: &Setting) -> Read<core::time::Duration> {
     if delay.is("never") {
         return Err(delay.refuse("with \"never\" no shutdown would end; write \"0s\" for no delay"));
     }

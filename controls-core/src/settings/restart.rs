@@ -1,6 +1,6 @@
 //! A restart policy from a file.
 
-use std::time::Duration;
+use core::time::Duration;
 
 use super::table::{Read, Setting, optional};
 use crate::RestartPolicy;

@@ -1,8 +1,13 @@
 //! Values that know their keys, so that a refusal can name them.
 
-use std::fmt::Display;
-use std::str::FromStr;
-use std::time::Duration;
+use alloc::borrow::ToOwned;
+use alloc::format;
+use alloc::string::String;
+use alloc::string::ToString;
+use alloc::vec::Vec;
+use core::fmt::Display;
+use core::str::FromStr;
+use core::time::Duration;
 
 use super::duration;
 use super::value::Value;
@@ -55,7 +60,7 @@ impl Setting {
     pub(super) fn table<const N: usize>(&mut self, keys: [&str; N]) -> Read<[Option<Self>; N]> {
         let known = || keys.map(|key| format!("`{key}`")).join(", ");
         let entries = match &mut self.value {
-            Value::Table(entries) => std::mem::take(entries),
+            Value::Table(entries) => core::mem::take(entries),
             Value::Empty if self.key.is_empty() => Vec::new(),
             _ => return Err(self.expected(format_args!("a table with the keys {}", known()))),
         };

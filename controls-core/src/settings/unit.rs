@@ -1,6 +1,6 @@
 //! One unit's settings from a file.
 
-use std::time::Duration;
+use core::time::Duration;
 
 use super::restart;
 use super::table::{Read, Setting, optional};

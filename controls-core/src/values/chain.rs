@@ -1,13 +1,16 @@
 //! An error's chain of causes.
 
-use std::error::Error;
+use alloc::format;
+use alloc::string::String;
+use alloc::string::ToString;
+use core::error::Error;
 
 /// Ends the walk of a chain that loops.
 const MAX_CAUSES: usize = 1024;
 
 /// The causes of `error`, outermost first.
 pub(super) fn causes(error: &dyn Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
-    std::iter::successors(error.source(), |&cause| cause.source()).take(MAX_CAUSES)
+    core::iter::successors(error.source(), |&cause| cause.source()).take(MAX_CAUSES)
 }
 
 /// The text of `error` and of its causes, joined by colons.

@@ -23,7 +23,7 @@ pub enum Error {
     /// The controller is running, so its services are fixed.
     #[error("the controller has already started, and registration closes at the start")]
     AlreadyStarted,
-    /// The owner is stopping or has stopped, which is for good.
+    /// The owner is stopping or has stopped, which is permanently.
     #[error("the supervisor or controller has been stopped, and cannot be used again")]
     Stopped,
     /// The name is empty.
@@ -78,13 +78,13 @@ pub enum Error {
         /// What it needs.
         dependency: Name,
     },
-    /// The unit has finished or failed for good, and its closure has been dropped.
+    /// The unit has finished or failed permanently, and its closure has been dropped.
     #[error("{name:?} has ended for good, so it cannot be restarted")]
     AlreadyEnded {
         /// The unit.
         name: Name,
     },
-    /// A service ended for good before all were ready.
+    /// A service ended permanently before all were ready.
     #[error("the start failed: {name:?} ended before every service was ready")]
     StartFailed {
         /// The service.

@@ -1,4 +1,4 @@
-use std::fmt;
+use core::fmt;
 
 /// Identifies one attach or registration. A namesake has another, in this owner or any other.
 ///

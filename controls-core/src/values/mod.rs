@@ -1,6 +1,9 @@
 //! Plain values that every layer shares.
 
+mod batch;
 mod chain;
+#[cfg(feature = "driver")]
+pub(crate) mod deferred_drop;
 mod error;
 mod id;
 mod name;
@@ -10,6 +13,7 @@ mod run_error;
 mod state;
 mod time;
 
+pub(crate) use batch::run_batch;
 pub use chain::chain_text;
 pub use error::Error;
 pub use id::UnitId;
@@ -17,6 +21,7 @@ pub use name::Name;
 pub use path::Path;
 pub(crate) use permanent::unwrap_permanent;
 pub use permanent::{Permanent, permanent};
+pub(crate) use run_error::UserError;
 pub use run_error::{BoxError, Panic, RunResult, SharedError};
 pub use state::{ChildState, HealthStatus, OwnerKind, State, StopKind, StopReason};
 pub use time::Instant;

@@ -1,6 +1,9 @@
-use std::borrow::{Borrow, Cow};
-use std::fmt;
-use std::ops::Deref;
+use alloc::borrow::ToOwned;
+use alloc::borrow::{Borrow, Cow};
+use alloc::boxed::Box;
+use alloc::string::String;
+use core::fmt;
+use core::ops::Deref;
 
 use ecow::EcoString;
 
@@ -17,12 +20,10 @@ impl Name {
     pub const MAX_LEN: usize = 1024;
 
     /// The name as text.
-    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    #[inline]
     pub(crate) fn validate(&self) -> Result<(), Error> {
         match self.len() {
             0 => Err(Error::EmptyName),
@@ -38,7 +39,6 @@ impl Name {
 impl Deref for Name {
     type Target = str;
 
-    #[inline]
     fn deref(&self) -> &str {
         &self.0
     }
@@ -83,7 +83,7 @@ from_text!(
     &String,
     Box<str>,
     Cow<'_, str>,
-    std::sync::Arc<str>
+    alloc::sync::Arc<str>
 );
 
 macro_rules! equal_to_text {

@@ -1,5 +1,6 @@
-use std::fmt;
-use std::sync::Arc;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
 
 use super::Name;
 
@@ -49,7 +50,7 @@ impl Path {
     }
 
     fn upwards(&self) -> impl Iterator<Item = &Name> {
-        std::iter::successors(self.0.as_ref(), |segment| segment.parent.0.as_ref())
+        core::iter::successors(self.0.as_ref(), |segment| segment.parent.0.as_ref())
             .map(|segment| &segment.name)
     }
 }

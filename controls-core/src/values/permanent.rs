@@ -1,5 +1,7 @@
 //! Marking an error as one that no restart can mend.
 
+use alloc::boxed::Box;
+
 use super::BoxError;
 use super::chain::causes;
 

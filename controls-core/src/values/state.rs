@@ -1,4 +1,4 @@
-use std::fmt;
+use core::fmt;
 
 /// Declares a plain enum whose variants each have one word for logs, metrics and JSON.
 macro_rules! worded_enum {

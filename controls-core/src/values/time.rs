@@ -1,5 +1,5 @@
-use std::ops::{Add, AddAssign, Sub};
-use std::time::Duration;
+use core::ops::{Add, AddAssign, Sub};
+use core::time::Duration;
 
 /// A point in time on one [`Clock`](crate::Clock), in nanoseconds from that clock's origin.
 ///
@@ -41,7 +41,6 @@ impl Instant {
 impl Add<Duration> for Instant {
     type Output = Self;
 
-    #[inline]
     fn add(self, duration: Duration) -> Self {
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         Self(self.0.saturating_add(nanos))
@@ -58,7 +57,6 @@ impl Sub for Instant {
     type Output = Duration;
 
     /// Zero if `earlier` is in fact later, and [`Duration::MAX`] until [`Instant::NEVER`].
-    #[inline]
     fn sub(self, earlier: Self) -> Duration {
         if self == Self::NEVER && earlier != Self::NEVER {
             return Duration::MAX;

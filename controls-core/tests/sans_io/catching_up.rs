@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use controls_core::machines::{Candidate, Effect, Owner, SupervisorMachine, WantedSet};
+use controls_core::machines::{
+    ChildSpec, Input, Output, OwnerMachine, SupervisorMachine, WantedSet,
+};
 use controls_core::policy::{Role, Rules};
 use controls_core::{Instant, SupervisorSettings, UnitId};
 use fastrand::Rng;
@@ -20,15 +22,15 @@ struct Driver {
 
 impl Driver {
     fn follow(&mut self) {
-        while let Some(effect) = self.machine.poll_effect(NOW) {
-            match effect {
-                Effect::Launch { id, .. } => {
-                    let number = *self.machine.roster_mut().payload_mut(id).unwrap().1;
+        while let Some(output) = self.machine.poll_output() {
+            match output {
+                Output::Spawn(id, _) => {
+                    let number = *self.machine.units().data(id).unwrap();
                     self.running.insert(id, number);
                 }
-                Effect::Signal(id, _) => self.cancelled.push(id),
-                Effect::Reconciled(answer) => {
-                    let done = answer.1.unwrap();
+                Output::Command(id, _) => self.cancelled.push(id),
+                Output::Reconciled(_, result) => {
+                    let done = result.unwrap();
                     self.results.push(format!(
                         "{:?}",
                         [done.added, done.removed, done.replaced, done.unchanged]
@@ -41,7 +43,7 @@ impl Driver {
 
     fn apply(&mut self, ticks: usize) {
         for _ in 0..ticks {
-            self.machine.tick(NOW);
+            self.machine.handle_timeout(NOW);
             self.follow();
         }
     }
@@ -53,7 +55,11 @@ impl Driver {
             .sort_by_key(|id| self.running.get(id).copied());
         while let Some(id) = self.cancelled.pop() {
             self.running.remove(&id);
-            self.machine.roster_mut().exited(id, None, false, NOW);
+            let exited = Input::Exited {
+                last_run: None,
+                aborted: false,
+            };
+            self.machine.handle_input(id, exited, NOW);
             self.follow();
         }
     }
@@ -71,14 +77,15 @@ fn play(seed: u64, ticks_after_a_call: usize) -> Vec<String> {
     driver.machine.start().unwrap();
     for _ in 0..4 {
         let mut child = |name, rng: &mut Rng| {
-            Candidate::new(name, &rules, numbers.next().unwrap()).revision(rng.u64(..2))
+            ChildSpec::new(name, &rules, numbers.next().unwrap()).revision(rng.u64(..2))
         };
-        let mut set = WantedSet::with_capacity(0);
+        let mut set = Vec::new();
         for name in NAMES {
             if rng.bool() {
-                set.push(child(name, &mut rng)).unwrap();
+                set.push(child(name, &mut rng));
             }
         }
+        let set = WantedSet::new(set).unwrap();
         driver.machine.reconcile(set, Instant::NEVER).unwrap();
         for _ in 0..rng.usize(..6) {
             driver.apply(ticks_after_a_call);

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
-use controls_core::machines::{ControllerMachine, ControllerSettings, Effect, Owner};
+use controls_core::machines::{ControllerMachine, ControllerSettings, Output, OwnerMachine};
 use controls_core::policy::{Role, Rules};
 
 use crate::at;
+use crate::reporting::Report;
 
 #[test]
 fn a_controller_keeps_its_settings() {
@@ -32,10 +33,10 @@ fn a_large_controller_starts_in_bounded_batches() {
     machine.start(at(0)).unwrap();
     let mut launched = 0;
     while machine.next_deadline() <= at(0) {
-        machine.tick(at(0));
-        let effects = std::iter::from_fn(|| machine.poll_effect(at(0)));
-        let batch = effects
-            .filter(|effect| matches!(effect, Effect::Launch { .. }))
+        machine.handle_timeout(at(0));
+        let outputs = std::iter::from_fn(|| machine.poll_output());
+        let batch = outputs
+            .filter(|output| matches!(output, Output::Spawn(..)))
             .count();
         assert!(batch <= 256, "{batch} launches under one lock");
         launched += batch;
@@ -58,17 +59,16 @@ fn a_bound_dependant_that_is_dropped_unpolled_does_not_hold_up_a_restart() {
         .register("b".into(), &rules, &bound, (), at(0))
         .unwrap();
     let cancels_a = |machine: &mut ControllerMachine<()>| {
-        let effects: Vec<_> = std::iter::from_fn(|| machine.poll_effect(at(0))).collect();
-        effects.iter().any(|effect| matches!(effect, Effect::Signal(id, order) if *id == a && order.cancel.is_some()))
+        let outputs: Vec<_> = std::iter::from_fn(|| machine.poll_output()).collect();
+        outputs.iter().any(|output| matches!(output, Output::Command(id, order) if *id == a && order.cancel.is_some()))
     };
     machine.start(at(0)).unwrap();
+    machine.handle_timeout(at(0));
     assert!(!cancels_a(&mut machine));
-    machine.roster_mut().next(a, at(0));
-    machine
-        .roster_mut()
-        .became_ready(a, controls_core::policy::ReadyOn::Run, at(0));
+    machine.polled(a, at(0));
+    machine.polled(a, at(0));
     assert!(!cancels_a(&mut machine));
-    machine.roster_mut().exited(b, None, true, at(0));
+    machine.exited(b, None, true, at(0));
     machine.restart("a", at(0)).unwrap();
     assert!(cancels_a(&mut machine));
 }

@@ -1,32 +1,33 @@
 //! A stop of very many units takes many short ticks, and loses none of them.
 
 use controls_core::machines::{
-    Candidate, ControllerMachine, ControllerSettings, Effect, Owner, SupervisorMachine,
+    ChildSpec, ControllerMachine, ControllerSettings, Output, OwnerMachine, SupervisorMachine,
     SupervisorSettings,
 };
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::*;
 
 use crate::at;
+use crate::reporting::Report;
 
 const MANY: usize = 2000;
 
-/// Ticks until nothing is due. Returns the effects of each tick.
-fn ticks(machine: &mut impl Owner<()>) -> Vec<Vec<Effect<()>>> {
+/// Ticks until nothing is due. Returns the outputs of each tick.
+fn ticks(machine: &mut impl OwnerMachine<()>) -> Vec<Vec<Output<()>>> {
     let mut ticks = Vec::new();
     while machine.next_deadline() <= at(0) {
-        machine.tick(at(0));
-        ticks.push(std::iter::from_fn(|| machine.poll_effect(at(0))).collect());
+        machine.handle_timeout(at(0));
+        ticks.push(std::iter::from_fn(|| machine.poll_output()).collect());
     }
     ticks
 }
 
-/// How many effects match, of which no tick may have more than a batch.
+/// How many outputs match, of which no tick may have more than a batch.
 #[track_caller]
-fn count_in_batches(ticks: &[Vec<Effect<()>>], matches: fn(&Effect<()>) -> bool) -> usize {
+fn count_in_batches(ticks: &[Vec<Output<()>>], matches: fn(&Output<()>) -> bool) -> usize {
     let counts = ticks
         .iter()
-        .map(|effects| effects.iter().filter(|effect| matches(effect)).count());
+        .map(|outputs| outputs.iter().filter(|output| matches(output)).count());
     let most = counts.clone().max().unwrap();
     assert!(most <= 256, "{most} under one lock");
     counts.sum()
@@ -44,7 +45,7 @@ fn controller(order: StopOrder) -> (ControllerMachine<()>, Vec<UnitId>) {
     (machine, ids)
 }
 
-fn stop(machine: &mut ControllerMachine<()>, limit: Instant) -> Vec<Vec<Effect<()>>> {
+fn stop(machine: &mut ControllerMachine<()>, limit: Instant) -> Vec<Vec<Output<()>>> {
     machine.stop(Cause::Requested, StopReason::Shutdown, limit, at(0));
     ticks(machine)
 }
@@ -55,11 +56,11 @@ fn unrelated_services_hear_of_their_stop_and_of_an_earlier_end_in_batches() {
     machine.start(at(0)).unwrap();
     ticks(&mut machine);
     for &id in &ids {
-        machine.roster_mut().next(id, at(0));
+        machine.polled(id, at(0));
     }
-    while machine.poll_effect(at(0)).is_some() {}
-    let is_cancel = |effect: &Effect<()>| match effect {
-        Effect::Event(event) => matches!(event.kind, EventKind::Cancelled { .. }),
+    while machine.poll_output().is_some() {}
+    let is_cancel = |output: &Output<()>| match output {
+        Output::Event(event) => matches!(event.kind, EventKind::Cancelled { .. }),
         _ => false,
     };
     for limit in [Instant::NEVER, at(100)] {
@@ -69,9 +70,9 @@ fn unrelated_services_hear_of_their_stop_and_of_an_earlier_end_in_batches() {
         );
     }
     for id in ids {
-        machine.roster_mut().exited(id, None, false, at(0));
+        machine.exited(id, None, false, at(0));
     }
-    while machine.poll_effect(at(0)).is_some() {}
+    while machine.poll_output().is_some() {}
     ticks(&mut machine);
     assert_eq!(machine.outcome().unwrap().stops().len(), MANY);
 }
@@ -80,7 +81,7 @@ fn unrelated_services_hear_of_their_stop_and_of_an_earlier_end_in_batches() {
 fn services_that_never_ran_are_let_go_in_batches_and_in_order() {
     let (mut machine, mut ids) = controller(StopOrder::Reverse);
     let ticks = stop(&mut machine, Instant::NEVER);
-    let is_end = |effect: &Effect<()>| matches!(effect, Effect::Ended { .. });
+    let is_end = |output: &Output<()>| matches!(output, Output::Exited { .. });
     assert_eq!(count_in_batches(&ticks, is_end), MANY);
     ids.reverse();
     let stops = machine.outcome().unwrap().stops();
@@ -92,14 +93,14 @@ fn a_long_report_is_compiled_in_batches_and_its_text_is_short() {
     let mut machine = SupervisorMachine::new(0, &SupervisorSettings::default());
     let rules = Rules::new(Role::Child);
     machine.start().unwrap();
-    let attach = |n: usize| machine.attach(Candidate::new(n.to_string(), &rules, ()), at(0));
+    let attach = |n: usize| machine.attach(ChildSpec::new(n.to_string(), &rules, ()), at(0));
     let ids: Vec<_> = (0..MANY).map(attach).map(Result::unwrap).collect();
     let budget = Budget::until(at(0));
     machine.stop(StopReason::Shutdown, budget, at(0));
     ticks(&mut machine);
     for &id in ids.iter().rev() {
-        machine.roster_mut().exited(id, None, true, at(0));
-        while machine.poll_effect(at(0)).is_some() {}
+        machine.exited(id, None, true, at(0));
+        while machine.poll_output().is_some() {}
     }
     assert!(ticks(&mut machine).len() >= MANY / 256 / 2);
 

@@ -1,13 +1,14 @@
 //! The policy and the machines, driven by hand with no executor.
 
+mod accounting;
 mod catching_up;
 mod checks;
 mod controller;
 mod large_stops;
 mod outcome;
 mod policy;
+mod reporting;
 mod reports;
-mod roster;
 mod services;
 mod supervisor;
 mod tree;

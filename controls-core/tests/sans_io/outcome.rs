@@ -3,28 +3,29 @@
 use std::error::Error as _;
 use std::process::{Command, ExitCode, Termination};
 
-use controls_core::machines::{ControllerMachine, ControllerSettings, Owner, RunEnd};
+use controls_core::machines::{ControllerMachine, ControllerSettings, OwnerMachine, RunEnd};
 use controls_core::policy::{Role, Rules};
 use controls_core::{Cause, Outcome, RunResult, StopReason};
 
 use crate::at;
+use crate::reporting::Report;
 
 fn outcome_of(result: RunResult) -> Outcome {
     let mut machine = ControllerMachine::new(0, ControllerSettings::default());
     let settle = |machine: &mut ControllerMachine<()>| {
         for _ in 0..4 {
-            machine.tick(at(0));
-            while machine.poll_effect(at(0)).is_some() {}
+            machine.handle_timeout(at(0));
+            while machine.poll_output().is_some() {}
         }
     };
     let rules = Rules::new(Role::Service);
     machine
         .register("a".into(), &rules, &[], (), at(0))
         .unwrap();
-    let id = machine.roster().status("a").unwrap().id;
+    let id = machine.units().status("a").unwrap().id;
     machine.start(at(0)).unwrap();
     settle(&mut machine);
-    machine.roster_mut().next(id, at(0));
+    machine.polled(id, at(0));
     settle(&mut machine);
     let stop = |machine: &mut ControllerMachine<()>| {
         machine.stop(Cause::Requested, StopReason::Shutdown, at(1000), at(0));
@@ -34,7 +35,7 @@ fn outcome_of(result: RunResult) -> Outcome {
         stop(&mut machine);
     }
     let end = RunEnd::returned(result, |_| false);
-    machine.roster_mut().exited(id, Some(end), false, at(0));
+    machine.exited(id, Some(end), false, at(0));
     settle(&mut machine);
     stop(&mut machine);
     machine.outcome().unwrap().clone()

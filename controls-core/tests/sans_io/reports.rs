@@ -3,19 +3,21 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use controls_core::machines::health::{Question, judge_children};
-use controls_core::machines::{Candidate, Effect, Owner, RunEnd, Verbosity};
+use controls_core::machines::health::{ReportKind, judge_children};
+use controls_core::machines::{ChildSpec, Input, Output, OwnerMachine, RunEnd, Verbosity};
 use controls_core::policy::{Budget, ReadyOn, Role, Rules};
+use controls_core::report::Counts;
 use controls_core::*;
 
 use crate::at;
+use crate::reporting::Report;
 use crate::supervisor::{Machine, attach, running, settle};
 
 fn events(machine: &mut Machine) -> Vec<EventKind> {
-    let effects = std::iter::from_fn(|| machine.poll_effect(at(0)));
-    effects
-        .filter_map(|effect| {
-            if let Effect::Event(event) = effect {
+    let outputs = std::iter::from_fn(|| machine.poll_output());
+    outputs
+        .filter_map(|output| {
+            if let Output::Event(event) = output {
                 Some(event.kind)
             } else {
                 None
@@ -34,15 +36,13 @@ fn routine_events_can_be_turned_off_and_a_terminal_failure_cannot() {
     let mut machine = running();
     let live = |machine: &mut Machine| {
         let id = attach(machine, "a");
-        machine
-            .roster_mut()
-            .exited(id, Some(error("down")), false, at(0));
+        machine.exited(id, Some(error("down")), false, at(0));
         machine.detach(&id.into(), at(0), at(0)).unwrap();
         events(machine)
     };
-    machine.roster_mut().set_verbosity(Verbosity::Essential);
+    machine.units_mut().set_verbosity(Verbosity::Essential);
     assert!(matches!(live(&mut machine)[..], [Failed { .. }]));
-    machine.roster_mut().set_verbosity(Verbosity::All);
+    machine.units_mut().set_verbosity(Verbosity::All);
     assert!(matches!(
         live(&mut machine)[..],
         [
@@ -65,7 +65,7 @@ fn a_detail_is_announced_only_when_it_changes() {
     let id = attach(&mut machine, "a");
     events(&mut machine);
     let announced = ["x", "x", "y"].map(|text| {
-        machine.roster_mut().set_detail(id, text.into(), at(0));
+        machine.give(id, Input::Detail(text.into()), at(0));
         events(&mut machine).len()
     });
     assert_eq!(announced, [1, 0, 1]);
@@ -76,10 +76,10 @@ fn a_service_that_is_not_ready_yet_is_said_to_be_starting() {
     let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
     rules.ready_on = ReadyOn::Notice;
     machine
-        .attach(Candidate::new("a", &rules, ()), at(0))
+        .attach(ChildSpec::new("a", &rules, ()), at(0))
         .unwrap();
-    let answer = Question::Readiness
-        .about_service(&machine.roster().status("a").unwrap())
+    let answer = ReportKind::Readiness
+        .for_service(&machine.units().status("a").unwrap())
         .unwrap();
     assert_eq!(
         (answer.status(), answer.message()),
@@ -92,22 +92,20 @@ fn the_health_check_counts_failed_and_failing_children_apart_from_abandoned_ones
     let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
     for name in ["failed-1", "failed-2"] {
         let id = attach(&mut machine, name);
-        machine
-            .roster_mut()
-            .exited(id, Some(error("down")), false, at(0));
+        machine.exited(id, Some(error("down")), false, at(0));
     }
     let stuck = attach(&mut machine, "stuck");
     machine.detach(&stuck.into(), at(0), at(0)).unwrap();
     settle(&mut machine, at(100));
     rules.restart = Some(RestartPolicy::on_failure());
     let failing = machine
-        .attach(Candidate::new("failing", &rules, ()), at(0))
+        .attach(ChildSpec::new("failing", &rules, ()), at(0))
         .unwrap();
     for now in [at(0), at(5000)] {
-        machine.roster_mut().next(failing, now);
-        machine.roster_mut().run_ended(failing, error("down"), now);
+        machine.polled(failing, now);
+        machine.run_ended(failing, error("down"), now);
     }
-    let result = judge_children(machine.roster().counts(), machine.roster().troubled());
+    let result = judge_children(machine.units().counts(), machine.units().troubled());
     assert_eq!(
         result.message(),
         Some("3 failed and 1 failing repeatedly, of 4 children")
@@ -123,9 +121,7 @@ fn a_stop_report_counts_its_children_and_names_the_unclean() {
             .collect();
         machine.stop(StopReason::Shutdown, Budget::until(Instant::NEVER), at(0));
         for (id, &aborted) in ids.into_iter().zip(endings) {
-            machine
-                .roster_mut()
-                .exited(id, aborted.then(|| error("late")), aborted, at(1500));
+            machine.exited(id, aborted.then(|| error("late")), aborted, at(1500));
         }
         settle(&mut machine, at(1500));
         machine.report().unwrap().to_string()
@@ -147,13 +143,13 @@ fn a_failure_says_how_often_it_was_restarted_and_keeps_its_source() {
                 .backoff(Duration::ZERO, Duration::ZERO),
         );
         let id = machine
-            .attach(Candidate::new("a", &rules, ()), at(0))
+            .attach(ChildSpec::new("a", &rules, ()), at(0))
             .unwrap();
-        (0..=restarts).for_each(|_| _ = machine.roster_mut().run_ended(id, error("down"), at(0)));
-        machine.roster_mut().exited(id, None, false, at(0));
-        let mut effects = std::iter::from_fn(|| machine.poll_effect(at(0)));
-        let failure = effects.find_map(|effect| {
-            if let Effect::Failed(failure) = effect {
+        (0..=restarts).for_each(|_| _ = machine.run_ended(id, error("down"), at(0)));
+        machine.exited(id, None, false, at(0));
+        let mut outputs = std::iter::from_fn(|| machine.poll_output());
+        let failure = outputs.find_map(|output| {
+            if let Output::Failed(failure) = output {
                 Some(failure)
             } else {
                 None
@@ -178,9 +174,9 @@ fn a_failure_says_how_often_it_was_restarted_and_keeps_its_source() {
 #[test]
 fn snapshots_and_counts_describe_themselves() {
     let mut machine = running();
-    assert!(machine.roster().health().is_empty());
+    assert!(machine.units().health().is_empty());
     _ = ["first", "second"].map(|name| attach(&mut machine, name));
-    let (health, counts) = (machine.roster().health(), machine.roster().counts());
+    let (health, counts) = (machine.units().health(), machine.units().counts());
     assert!(!health.is_empty() && format!("{health:?}").contains("second"));
     let mut statuses = health.iter();
     statuses.next();

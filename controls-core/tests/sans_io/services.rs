@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use controls_core::machines::{
-    ControllerMachine, ControllerSettings, Dependency, Next, Owner, RunEnd,
+    Action, ControllerMachine, ControllerSettings, Dependency, OwnerMachine, RunEnd, RunKind,
 };
-use controls_core::policy::{ReadyOn, Role, Rules};
+use controls_core::policy::{Role, Rules};
 use controls_core::*;
 
 use crate::at;
-use crate::units::{effects, failure, last_error, signals};
+use crate::reporting::Report;
+use crate::units::{failure, last_error, outputs, signals};
 
 type Machine = ControllerMachine<()>;
 
@@ -29,14 +30,15 @@ fn launched(restart: Option<RestartPolicy>) -> (Machine, [UnitId; 2]) {
         id.unwrap()
     });
     machine.start(at(0)).unwrap();
-    effects(&mut machine);
+    machine.handle_timeout(at(0));
+    outputs(&mut machine);
     (machine, ids)
 }
 
 fn run(machine: &mut Machine, id: UnitId) {
-    assert_eq!(machine.roster_mut().next(id, at(0)), Next::Run);
-    machine.roster_mut().became_ready(id, ReadyOn::Run, at(0));
-    effects(machine);
+    assert_eq!(machine.polled(id, at(0)), Action::Run(RunKind::Ordinary));
+    machine.polled(id, at(0));
+    outputs(machine);
 }
 
 fn ready() -> (Machine, [UnitId; 2]) {
@@ -57,15 +59,15 @@ fn panic() -> RunEnd {
 fn a_launched_service_does_not_run_once_the_shutdown_has_begun() {
     let (mut machine, [a, _]) = launched(None);
     stop(&mut machine, Instant::NEVER);
-    assert_eq!(machine.roster_mut().next(a, at(0)), Next::Wait);
+    assert_eq!(machine.polled(a, at(0)), Action::Wait);
 }
 
 #[test]
 fn a_service_that_goes_down_no_longer_counts_towards_the_startup() {
     let (mut machine, [a, _]) = launched(Some(RestartPolicy::on_failure()));
     run(&mut machine, a);
-    machine.roster_mut().run_ended(a, failure("down"), at(0));
-    effects(&mut machine);
+    machine.run_ended(a, failure("down"), at(0));
+    outputs(&mut machine);
     assert_eq!(machine.startup(), None);
 }
 
@@ -74,17 +76,16 @@ fn a_restart_tells_the_service_and_its_dependant_different_reasons() {
     let (mut machine, [_, b]) = ready();
     machine.restart("a", at(0)).unwrap();
     assert_eq!(signals(&mut machine), [Some(StopReason::Dependency)]);
-    machine.roster_mut().wound_down(b, false, at(0));
+    machine.wound_down(b, at(0));
     assert_eq!(signals(&mut machine), [None, Some(StopReason::Restart)]);
 }
 
 #[test]
 fn a_failed_service_keeps_its_own_error_when_its_dependency_fails_too() {
     let (mut machine, [a, b]) = ready();
-    let roster = machine.roster_mut();
-    roster.run_ended(b, failure("its own"), at(0));
-    roster.exited(a, Some(failure("down")), false, at(0));
-    effects(&mut machine);
+    machine.run_ended(b, failure("its own"), at(0));
+    machine.exited(a, Some(failure("down")), false, at(0));
+    outputs(&mut machine);
     assert_eq!(last_error(&machine, "b"), "its own");
 }
 
@@ -99,13 +100,13 @@ fn a_limit_that_the_shutdown_just_fits_leaves_the_drain_whole() {
 fn a_panic_fails_a_restart_but_is_a_stop_error_in_the_shutdown() {
     let (mut machine, [a, b]) = ready();
     machine.restart("b", at(0)).unwrap();
-    effects(&mut machine);
-    machine.roster_mut().exited(b, Some(panic()), false, at(0));
-    effects(&mut machine);
+    outputs(&mut machine);
+    machine.exited(b, Some(panic()), false, at(0));
+    outputs(&mut machine);
     let now = at(10_000);
-    machine.tick(now);
-    machine.roster_mut().exited(a, Some(panic()), false, now);
-    while machine.poll_effect(now).is_some() {}
+    machine.handle_timeout(now);
+    machine.exited(a, Some(panic()), false, now);
+    while machine.poll_output().is_some() {}
 
     let outcome = machine.outcome().unwrap();
     let failed: Vec<_> = outcome.failures().iter().map(|it| it.id).collect();

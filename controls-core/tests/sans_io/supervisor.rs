@@ -1,8 +1,11 @@
-use controls_core::machines::{Candidate, Effect, Owner, SupervisorMachine, SupervisorSettings};
+use controls_core::machines::{
+    ChildSpec, Output, OwnerMachine, SupervisorMachine, SupervisorSettings,
+};
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::{ChildState, Instant, StopKind, StopReason, UnitId};
 
 use crate::at;
+use crate::reporting::Report;
 
 pub(crate) type Machine = SupervisorMachine<()>;
 
@@ -15,7 +18,7 @@ pub(crate) fn running() -> Machine {
 pub(crate) fn attach(machine: &mut Machine, name: impl ToString) -> UnitId {
     machine
         .attach(
-            Candidate::new(name.to_string(), &Rules::new(Role::Child), ()),
+            ChildSpec::new(name.to_string(), &Rules::new(Role::Child), ()),
             at(0),
         )
         .unwrap()
@@ -25,15 +28,15 @@ pub(crate) fn attach(machine: &mut Machine, name: impl ToString) -> UnitId {
 pub(crate) fn settle(machine: &mut Machine, now: Instant) -> Vec<UnitId> {
     let mut abandoned = Vec::new();
     loop {
-        while let Some(effect) = machine.poll_effect(now) {
-            if let Effect::Abandoned(id) = effect {
+        while let Some(output) = machine.poll_output() {
+            if let Output::Abandoned(id) = output {
                 abandoned.push(id);
             }
         }
         if machine.next_deadline() > now {
             return abandoned;
         }
-        machine.tick(now);
+        machine.handle_timeout(now);
     }
 }
 
@@ -44,7 +47,7 @@ fn each_confirmed_abort_gives_the_rest_of_its_stop_another_100_ms() {
     machine.stop(StopReason::Shutdown, Budget::until(at(1000)), at(0));
     assert_eq!(settle(&mut machine, at(1000)), []);
 
-    machine.roster_mut().exited(slow, None, true, at(1090));
+    machine.exited(slow, None, true, at(1090));
     assert_eq!(settle(&mut machine, at(1189)), []);
     assert_eq!(settle(&mut machine, at(1190)), [stuck]);
     let kinds: Vec<_> = machine
@@ -65,7 +68,7 @@ fn a_stream_of_later_aborts_does_not_put_off_an_abandonment() {
     for millis in (10..100).step_by(10) {
         let id = attach(&mut machine, millis);
         machine.detach(&id.into(), at(millis), at(millis)).unwrap();
-        machine.roster_mut().exited(id, None, true, at(millis));
+        machine.exited(id, None, true, at(millis));
         assert_eq!(settle(&mut machine, at(millis)), []);
     }
     assert_eq!(settle(&mut machine, at(100)), [stuck]);
@@ -78,13 +81,13 @@ fn an_abandoned_child_holds_its_name_until_it_ends() {
     machine.detach(&stuck.into(), at(0), at(0)).unwrap();
     settle(&mut machine, at(100));
     assert_eq!(
-        machine.roster().status("stuck").unwrap().state,
+        machine.units().status("stuck").unwrap().state,
         ChildState::Abandoned
     );
 
-    machine.roster_mut().exited(stuck, None, true, at(500));
+    machine.exited(stuck, None, true, at(500));
     settle(&mut machine, at(500));
-    assert!(machine.roster().status("stuck").is_none());
+    assert!(machine.units().status("stuck").is_none());
 }
 
 #[test]
@@ -104,11 +107,11 @@ fn names_and_attach_order_survive_churn_and_a_snapshot_never_changes() {
         }
         settle(&mut machine, at(0));
         if step % 250 == 0 {
-            let health = machine.roster().health();
+            let health = machine.units().health();
             assert!(
                 health
                     .iter()
-                    .all(|child| machine.roster().status(&child.name).unwrap().id == child.id)
+                    .all(|child| machine.units().status(&child.name).unwrap().id == child.id)
             );
             snapshots.push((health, expected.clone()));
         }

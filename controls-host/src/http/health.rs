@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use controls_core::machines::health::Question;
-use controls_core::{HealthEntry, HealthReport, HealthStatus, Monitor, Name};
+use controls_core::machines::health::ReportKind;
+use controls_core::report::HealthEntry;
+use controls_core::{HealthReport, HealthStatus, Monitor, Name};
 use http::{HeaderValue, StatusCode};
 
 use super::query::Query;
@@ -12,12 +13,12 @@ use super::text::one_line;
 
 const REASON_LIMIT: usize = 1024;
 
-fn endpoint(question: Question) -> &'static str {
-    match question {
-        Question::Liveness => "livez",
-        Question::Readiness => "readyz",
-        Question::Startup => "startupz",
-        Question::Status => "healthz",
+fn endpoint(report_kind: ReportKind) -> &'static str {
+    match report_kind {
+        ReportKind::Liveness => "livez",
+        ReportKind::Readiness => "readyz",
+        ReportKind::Startup => "startupz",
+        ReportKind::Status => "healthz",
     }
 }
 
@@ -34,7 +35,7 @@ pub(super) fn redacted(mut report: HealthReport, show_errors: bool) -> HealthRep
 pub(super) async fn answer(
     monitor: &Monitor,
     show_errors: bool,
-    question: Question,
+    report_kind: ReportKind,
     only: Option<&str>,
     query: &Query<'_>,
 ) -> Reply {
@@ -43,8 +44,8 @@ pub(super) async fn answer(
     let report = match only {
         // An entry that is asked for by name is never excluded, or the probe would pass with
         // nothing checked.
-        Some(only) => monitor.report_on(question, |name| name == only).await,
-        None if query.excluded.is_empty() => monitor.report(question).await,
+        Some(only) => monitor.report_on(report_kind, |name| name == only).await,
+        None if query.excluded.is_empty() => monitor.report(report_kind).await,
         None => {
             let include = |name: &Name| {
                 let is_excluded = query.excluded.contains(name.as_str());
@@ -52,12 +53,12 @@ pub(super) async fn answer(
                 included += usize::from(!is_excluded);
                 !is_excluded
             };
-            monitor.report_on(question, include).await
+            monitor.report_on(report_kind, include).await
         }
     };
     let report = redacted(report, show_errors);
     if let Some(name) = only.filter(|_| report.services.is_empty()) {
-        let (endpoint, name) = (endpoint(question), one_line(name, Name::MAX_LEN));
+        let (endpoint, name) = (endpoint(report_kind), one_line(name, Name::MAX_LEN));
         let reason = format!("not found: {endpoint} has no entry named \"{name}\"\n");
         return plain(StatusCode::NOT_FOUND, reason);
     }
@@ -67,7 +68,7 @@ pub(super) async fn answer(
         StatusCode::SERVICE_UNAVAILABLE
     };
 
-    if query.json.unwrap_or(question == Question::Status) {
+    if query.json.unwrap_or(report_kind == ReportKind::Status) {
         let json = serde_json::to_vec(&report).expect("a report holds only text and booleans");
         return reply(status, HeaderValue::from_static("application/json"), json);
     }
@@ -89,7 +90,7 @@ pub(super) async fn answer(
     for name in excluded.iter().map(|(_, name)| name.as_str()).chain(only) {
         unmatched.remove(name);
     }
-    lines.push(summary(question, &report, unmatched));
+    lines.push(summary(report_kind, &report, unmatched));
     plain(status, lines.concat())
 }
 
@@ -108,14 +109,14 @@ fn line(entry: &HealthEntry) -> String {
     }
 }
 
-fn summary(question: Question, report: &HealthReport, unmatched: BTreeSet<&str>) -> String {
+fn summary(report_kind: ReportKind, report: &HealthReport, unmatched: BTreeSet<&str>) -> String {
     let warn = |name| format!("warn: no entry named \"{name}\" to exclude\n");
     let names = unmatched.iter().map(|name| one_line(name, Name::MAX_LEN));
     let warnings: String = names.map(warn).collect();
-    let endpoint = endpoint(question);
+    let endpoint = endpoint(report_kind);
     match report.state {
         _ if report.overall_healthy => format!("{warnings}{endpoint} check passed\n"),
-        state if question.can_pass_in(state) => format!("{warnings}{endpoint} check failed\n"),
+        state if report_kind.can_pass_in(state) => format!("{warnings}{endpoint} check failed\n"),
         state => format!("{warnings}{endpoint} check failed: the state is {state}\n"),
     }
 }

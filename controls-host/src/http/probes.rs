@@ -7,7 +7,7 @@ use std::task::{self, Poll};
 
 use bytes::Bytes;
 use controls_core::Monitor;
-use controls_core::machines::health::Question;
+use controls_core::machines::health::ReportKind;
 use http::header::{ALLOW, CONTENT_LENGTH};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
@@ -51,7 +51,7 @@ struct Shared {
 }
 
 enum Route<'a> {
-    Health(Question, Option<&'a str>),
+    Health(ReportKind, Option<&'a str>),
     Page,
 }
 
@@ -61,10 +61,10 @@ impl<'a> Route<'a> {
         let (endpoint, entry) = path.split_once('/').unwrap_or((path, ""));
         let entry = (!entry.is_empty()).then_some(entry);
         match endpoint {
-            "livez" => Some(Self::Health(Question::Liveness, entry)),
-            "readyz" => Some(Self::Health(Question::Readiness, entry)),
-            "startupz" => Some(Self::Health(Question::Startup, entry)),
-            "healthz" => Some(Self::Health(Question::Status, entry)),
+            "livez" => Some(Self::Health(ReportKind::Liveness, entry)),
+            "readyz" => Some(Self::Health(ReportKind::Readiness, entry)),
+            "startupz" => Some(Self::Health(ReportKind::Startup, entry)),
+            "healthz" => Some(Self::Health(ReportKind::Status, entry)),
             "statusz" if entry.is_none() => Some(Self::Page),
             _ => None,
         }
@@ -133,9 +133,9 @@ impl Probes {
         };
         let (monitor, show_errors) = (self.monitor(), self.show_errors);
         match route {
-            Route::Health(question, entry) => {
+            Route::Health(report_kind, entry) => {
                 let entry = entry.map(|name| percent_decode_str(name).decode_utf8_lossy());
-                health::answer(monitor, show_errors, question, entry.as_deref(), &query).await
+                health::answer(monitor, show_errors, report_kind, entry.as_deref(), &query).await
             }
             // Boxed, so that a probe's future stays small.
             Route::Page => {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use controls_core::support::{lock, wait_until};
+use controls_core::support::{lock, tree_without_children, wait_until};
 use controls_core::{ChildState, Event, EventKind, Monitor, State, Tree};
 use futures_lite::FutureExt;
 
@@ -84,7 +84,12 @@ impl Gauges {
         // ones.
         let mut contribution = lock(&self.contribution);
         self.stale.store(false, Ordering::SeqCst);
-        contribution.publish(self.count_units(&self.monitor.tree()));
+        let tree = if self.child_names {
+            self.monitor.tree()
+        } else {
+            tree_without_children(&self.monitor)
+        };
+        contribution.publish(self.count_units(&tree));
     }
 
     fn repeat(&self) {

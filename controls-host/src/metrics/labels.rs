@@ -7,8 +7,9 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use controls_core::report::OwnerKind;
 use controls_core::support::lock;
-use controls_core::{Name, OwnerKind, Path, Tree};
+use controls_core::{Name, Path, Tree};
 use metrics::Label;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

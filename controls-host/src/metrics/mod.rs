@@ -8,6 +8,7 @@ mod totals;
 use std::sync::Arc;
 
 use controls_core::Monitor;
+use controls_core::support::tree_without_children;
 
 use gauges::Gauges;
 use labels::Labeller;
@@ -54,7 +55,9 @@ impl Metrics {
         let observed = gauges.clone();
         self.monitor.observe(move |event| {
             counters::count(event, || {
-                labeller.of_unit(&event.owner, &event.name, || monitor.tree())
+                labeller.of_unit(&event.owner, &event.name, || {
+                    tree_without_children(&monitor)
+                })
             });
             observed.on_event(event);
         });

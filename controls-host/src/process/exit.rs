@@ -5,7 +5,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use controls_core::{ChildState, Monitor, Outcome, State, StopKind, Tree, TreeUnit};
+use controls_core::report::TreeUnit;
+use controls_core::support::{has_panicked, units_being_polled};
+use controls_core::{ChildState, Monitor, Outcome, State, StopKind, Tree};
 
 use crate::listing::listing;
 
@@ -47,7 +49,7 @@ impl Overdue {
     fn exit_code(&self) -> u8 {
         match &self.outcome {
             Some(outcome) => outcome.exit_code().max(1),
-            None if self.monitor.has_panicked() => 101,
+            None if has_panicked(&self.monitor) => 101,
             None => 1,
         }
     }
@@ -61,7 +63,7 @@ impl Overdue {
         let live_units = live_units(&tree);
         if self.monitor.state() < State::Stopped {
             text += "; the executor is stuck, in code that blocks or never yields";
-            let busy = self.monitor.units_being_polled();
+            let busy = units_being_polled(&self.monitor);
             if !busy.is_empty() {
                 text += &format!(
                     "; held by {}",

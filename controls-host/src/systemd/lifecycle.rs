@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use controls_core::support::tree_without_children;
 use controls_core::{Monitor, State};
 use futures_lite::future::or;
 
@@ -83,7 +84,11 @@ impl Lifecycle {
     /// Sends what has changed, and returns whether systemd is now up to date.
     fn flush(&mut self, phase: Phase) -> bool {
         let reload = TRACKER.progress();
-        let status = status::line(phase, &self.monitor.tree(), reload.as_ref());
+        let status = status::line(
+            phase,
+            &tree_without_children(&self.monitor),
+            reload.as_ref(),
+        );
         if !self.unsent.is_empty() {
             if !self.send(&self.unsent.clone(), &status) {
                 return false;

@@ -1,5 +1,6 @@
 //! The tree, the event stream and monitors.
 
+use controls_core::report::OwnerKind;
 use crate::support::*;
 
 /// A controller with "db" and "tenants", a supervisor that holds `children`.

@@ -1,6 +1,7 @@
 //! User code may call back into its owner from anywhere, since none of it runs under a lock.
 
 use crate::support::*;
+use controls_core::handle::WeakSupervisor;
 
 /// Makes calls that lock the supervisor, when it is asked to, shown or dropped.
 struct Caller(World, WeakSupervisor);

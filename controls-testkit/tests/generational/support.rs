@@ -1,9 +1,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use controls_testkit::{
-    Controller, Generational, GenerationalBuilder, RestartPolicy, Service, Sim,
-};
+use controls_testkit::builder::GenerationalBuilder;
+use controls_testkit::{Controller, Generational, RestartPolicy, Service, Sim};
 use futures::channel::oneshot;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);

@@ -4,7 +4,9 @@ use std::alloc::System;
 use std::ops::Range;
 use std::time::Duration;
 
-use controls_core::machines::{Candidate, Owner, SupervisorMachine, SupervisorSettings, Verbosity};
+use controls_core::machines::{
+    ChildSpec, Input, OwnerMachine, SupervisorMachine, SupervisorSettings, Verbosity,
+};
 use controls_core::policy::{Budget, Role, Rules};
 use controls_core::{Instant, StopReason};
 use stats_alloc::Region;
@@ -29,7 +31,7 @@ impl Fixture {
     fn with(settings: &SupervisorSettings) -> (Self, Region<'static, System>) {
         let mut machine = SupervisorMachine::new(0, settings);
         machine.start().unwrap();
-        machine.roster_mut().set_verbosity(Verbosity::Essential);
+        machine.units_mut().set_verbosity(Verbosity::Essential);
         let names = (0..CHILDREN).map(|n| n.to_string()).collect();
         (Self { machine, names }, Region::new(ALLOCATOR))
     }
@@ -37,7 +39,7 @@ impl Fixture {
     fn attach(&mut self, children: Range<usize>) {
         let rules = Rules::new(Role::Child);
         for n in children {
-            let child = Candidate::new(&self.names[n], &rules, 0).revision(1);
+            let child = ChildSpec::new(&self.names[n], &rules, 0).revision(1);
             self.machine.attach(child, NOW).unwrap();
             self.drain();
         }
@@ -47,13 +49,17 @@ impl Fixture {
         for n in children {
             let target = self.names[n].as_str().into();
             let id = self.machine.detach(&target, Instant::NEVER, NOW).unwrap();
-            self.machine.roster_mut().exited(id, None, false, NOW);
+            let exited = Input::Exited {
+                last_run: None,
+                aborted: false,
+            };
+            self.machine.handle_input(id, exited, NOW);
             self.drain();
         }
     }
 
     fn drain(&mut self) {
-        while self.machine.poll_effect(NOW).is_some() {}
+        while self.machine.poll_output().is_some() {}
     }
 }
 
@@ -93,7 +99,7 @@ fn a_stop_of_all_keeps_nothing_for_each_child() {
     let budget = Budget::until(NOW + Duration::from_secs(1));
     fixture.machine.stop(StopReason::Shutdown, budget, NOW);
     while fixture.machine.next_deadline() <= NOW {
-        fixture.machine.tick(NOW);
+        fixture.machine.handle_timeout(NOW);
         fixture.drain();
     }
     assert_holds_under(100 * KIB, &heap);

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::driver::node::CheckFn;
+use crate::driver::owner::CheckFn;
 use crate::machines::health::CheckSettings;
 use crate::machines::reports::{CheckKind, CheckResult};
 use crate::values::Name;

@@ -1,19 +1,18 @@
 //! The settings that only a child has.
 
 use super::Child;
-use super::units::Spec;
-use crate::driver::node::Payload;
+use super::units::UnitSpec;
+use crate::driver::owner::UnitData;
 use crate::driver::runtime::Runtime;
-use crate::machines::Candidate;
+use crate::machines::ChildSpec;
+use crate::policy::Rules;
 
 impl Child {
-    #[inline]
-    pub(super) fn from_spec(spec: Spec) -> Self {
+    pub(super) fn from_spec(spec: UnitSpec) -> Self {
         Self { spec, revision: 0 }
     }
 
     /// Makes the settings final. This may run users' code, so it comes before the lock.
-    #[inline]
     pub(super) fn seal(&mut self, runtime: &Runtime) {
         self.spec.arm_health_threshold();
         // These may hold what the closure captured, which must go when the child does.
@@ -22,14 +21,18 @@ impl Child {
         }
     }
 
-    /// Hands a sealed child to the machine.
-    #[inline]
-    pub(super) fn offer<T>(self, to: impl FnOnce(Candidate<'_, Payload>) -> T) -> T {
-        let payload = Payload::Unlaunched(self.spec.work);
-        to(Candidate::new(self.spec.name, &self.spec.rules, payload).revision(self.revision))
+    /// Like [`into_spec`](Self::into_spec), and saves copying the rules.
+    pub(super) fn with_spec<T>(self, call: impl FnOnce(ChildSpec<&Rules, UnitData>) -> T) -> T {
+        let data = UnitData::Unspawned(self.spec.task.finish());
+        call(ChildSpec::new(self.spec.name, &self.spec.rules, data).revision(self.revision))
     }
 
-    /// Removes the child's record when it finishes or fails for good, which frees its name. A
+    pub(super) fn into_spec(self) -> ChildSpec<Rules, UnitData> {
+        let data = UnitData::Unspawned(self.spec.task.finish());
+        ChildSpec::new(self.spec.name, self.spec.rules, data).revision(self.revision)
+    }
+
+    /// Removes the child's record when it finishes or fails permanently, which frees its name. A
     /// failure is still delivered.
     pub fn detach_when_done(mut self) -> Self {
         self.spec.rules.detach_when_done = true;
@@ -38,7 +41,6 @@ impl Child {
 
     /// Stands for the child's configuration, as a version or a hash of it. The default is 0.
     /// [`reconcile`](crate::Supervisor::reconcile) replaces a child only if this differs.
-    #[inline]
     pub fn revision(mut self, revision: u64) -> Self {
         self.revision = revision;
         self

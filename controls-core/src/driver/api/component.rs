@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::driver::unit::Context;
+use crate::driver::task::Context;
 use crate::values::RunResult;
 
 /// A type that runs as a unit, through [`Service::of`](crate::Service::of) or

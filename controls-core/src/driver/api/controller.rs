@@ -5,15 +5,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::owner::owner_api;
-use super::units::Spec;
+use super::units::UnitSpec;
 use super::{Component, HealthCheck, Service};
 use crate::driver::catch::catch_future;
-use crate::driver::node::{Callback, Handle, Machine, Payload};
+use crate::driver::health::{self, Selection};
+use crate::driver::lifecycle;
+use crate::driver::owner::{Callback, Handle, Machine, UnitData};
 use crate::driver::runtime::{Runtime, Task};
-use crate::driver::unit::Context;
-use crate::machines::health::Question;
+use crate::driver::task::Context;
+use crate::machines::health::ReportKind;
 use crate::machines::reports::{Cause, ChildStatus, Failure, HealthReport, Outcome};
-use crate::machines::{ControllerMachine, ControllerSettings, Refused, StopOrder};
+use crate::machines::{ControllerMachine, ControllerSettings, Rejected, StopOrder};
 use crate::values::{Error, RunResult, State};
 
 /// Runs a fixed set of required services: starts them together, and stops them in reverse order.
@@ -38,7 +40,7 @@ use crate::values::{Error, RunResult, State};
 /// ```
 #[derive(Clone)]
 pub struct Controller {
-    pub(super) node: Arc<Handle>,
+    pub(super) owner: Arc<Handle>,
 }
 
 /// The settings of a [`Controller`] that is being built.
@@ -99,7 +101,7 @@ impl ControllerBuilder {
         self
     }
 
-    /// Begins the shutdown when any service fails for good.
+    /// Begins the shutdown when any service fails permanently.
     pub fn stop_on_failure(mut self) -> Self {
         self.settings.stop_on_failure = true;
         self
@@ -109,7 +111,7 @@ impl ControllerBuilder {
     pub fn build(self) -> Controller {
         let machine = ControllerMachine::new(self.runtime.fresh_seed(), self.settings);
         Controller {
-            node: Handle::new(
+            owner: Handle::new(
                 self.runtime,
                 Machine::Controller(Box::new(machine)),
                 self.on_failure,
@@ -137,24 +139,24 @@ impl Controller {
     pub fn register(&self, service: Service) -> Result<(), Error> {
         let Service { mut spec, needs } = service;
         spec.arm_health_threshold();
-        let Spec {
+        let UnitSpec {
             name,
             rules,
-            work,
+            task,
             mut probes,
         } = spec;
-        let registered = self.node.update(|locked, now| {
+        let registered = self.owner.update(|locked, now| {
             locked.machine.controller().register(
                 name,
                 &rules,
                 &needs,
-                Payload::Unlaunched(work),
+                UnitData::Unspawned(task.finish()),
                 now,
             )?;
             Arc::make_mut(&mut locked.probes.get_or_insert_default().services).push(probes.take());
             Ok(())
         });
-        registered.map_err(|refused: Refused<Payload>| refused.error)
+        registered.map_err(|rejected: Rejected<UnitData>| rejected.error)
     }
 
     /// Adds a health check.
@@ -170,7 +172,7 @@ impl Controller {
             check,
         } = check;
         let mut check = Some(check);
-        self.node.update(|locked, _| {
+        self.owner.update(|locked, _| {
             locked.machine.controller().register_check(name, settings)?;
             locked
                 .probes
@@ -183,17 +185,17 @@ impl Controller {
 
     /// The settings that it was built with.
     pub fn settings(&self) -> ControllerSettings {
-        self.node.lock().machine.controller().settings().clone()
+        self.owner.lock().machine.controller().settings().clone()
     }
 
     /// Waits until every service has been ready at one time. It is cancel safe.
     ///
     /// # Errors
     ///
-    /// [`Error::StartFailed`] if a service ended for good first, and [`Error::Stopped`] if the
+    /// [`Error::StartFailed`] if a service ended permanently first, and [`Error::Stopped`] if the
     /// shutdown began first.
     pub async fn ready(&self) -> Result<(), Error> {
-        self.node.ready().await
+        self.owner.ready().await
     }
 
     /// Whether anything is wrong. Like the other two reports, it runs the on-demand checks that it
@@ -201,39 +203,39 @@ impl Controller {
     ///
     /// It is cancel safe.
     pub async fn status(&self) -> HealthReport {
-        self.node.health_report(Question::Status).await
+        health::report(&self.owner, ReportKind::Status, Selection::default()).await
     }
 
     /// Whether the process should be left running. It passes throughout a shutdown.
     ///
     /// It is cancel safe.
     pub async fn liveness(&self) -> HealthReport {
-        self.node.health_report(Question::Liveness).await
+        health::report(&self.owner, ReportKind::Liveness, Selection::default()).await
     }
 
     /// Whether the process should get traffic. It fails from the first moment of a shutdown.
     ///
     /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
-        self.node.health_report(Question::Readiness).await
+        health::report(&self.owner, ReportKind::Readiness, Selection::default()).await
     }
 
     /// Like [`stop`](Self::stop), with the signal as the cause. Any thread can call it, even while
     /// the executor is stuck.
     pub fn stop_on_signal(&self, number: i32) {
-        self.node.shut_down(Cause::Signal(number));
+        self.owner.shut_down(Cause::Signal(number));
     }
 
-    /// From now on, begins the shutdown when a service has ended for good before all were ready, or
+    /// From now on, begins the shutdown when a service has ended permanently before all were ready, or
     /// when every service but the cleanups has ended.
     pub fn stop_when_pointless(&self) {
-        self.node
-            .update(|locked, _| locked.machine.controller().stop_when_pointless());
+        self.owner
+            .update(|locked, now| locked.machine.controller().stop_when_pointless(now));
     }
 
     /// Begins the shutdown and returns at once. It has no effect if the shutdown has begun.
     pub fn stop(&self) {
-        self.node.shut_down(Cause::Requested);
+        self.owner.shut_down(Cause::Requested);
     }
 
     /// Begins the shutdown when `trigger` resolves, and returns at once. If something else begins it
@@ -259,24 +261,25 @@ impl Controller {
     ///
     /// It is cancel safe. The future does not keep the controller running.
     pub fn wait(&self) -> impl Future<Output = Outcome> + Send + use<> {
-        let node = Arc::clone(&**self.node);
+        let owner = Arc::clone(&**self.owner);
         async move {
-            node.wait_for(|locked| {
-                locked
-                    .machine
-                    .controller()
-                    .outcome()
-                    .filter(|_| locked.done)
-                    .cloned()
-            })
-            .await
+            owner
+                .wait_for(|locked| {
+                    locked
+                        .machine
+                        .controller()
+                        .outcome()
+                        .filter(|_| locked.is_done)
+                        .cloned()
+                })
+                .await
         }
     }
 
     /// The status of the service with this name.
     pub fn service(&self, name: impl AsRef<str>) -> Option<ChildStatus> {
         let name = name.as_ref();
-        self.node.lock().machine.roster().status(name)
+        self.owner.lock().machine.units().status(name)
     }
 }
 
@@ -286,7 +289,7 @@ impl Controller {
 #[async_trait]
 impl Component for Controller {
     async fn run(&self, cx: Context) -> RunResult {
-        let Err(error) = self.node.run_beneath(&cx).await else {
+        let Err(error) = lifecycle::run_nested(&self.owner, &cx).await else {
             return Ok(());
         };
         match error
@@ -299,19 +302,19 @@ impl Component for Controller {
     }
 
     async fn stop(&self, cx: Context) -> RunResult {
-        self.node.stop_if_never_run(&cx).await
+        lifecycle::stop_if_never_run(&self.owner, &cx).await
     }
 
     fn status(&self) -> RunResult {
-        self.node.probe(Question::Status)
+        health::probe(&self.owner, ReportKind::Status)
     }
 
     fn liveness(&self) -> RunResult {
-        self.node.probe(Question::Liveness)
+        health::probe(&self.owner, ReportKind::Liveness)
     }
 
     fn readiness(&self) -> RunResult {
-        self.node.probe(Question::Readiness)
+        health::probe(&self.owner, ReportKind::Readiness)
     }
 
     fn is_single_use(&self) -> bool {

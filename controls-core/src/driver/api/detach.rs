@@ -3,9 +3,8 @@ use std::pin::Pin;
 
 use std::task::{self, Poll, ready};
 
-use crate::driver::node::Payload;
-use crate::driver::unit::{Cell, Waiter};
-use crate::machines::{Owner, SupervisorMachine};
+use crate::driver::owner::Locked;
+use crate::driver::task::Waiter;
 use crate::values::{Error, StopKind, UnitId};
 
 /// The future of [`detach`](crate::Supervisor::detach) and [`replace`](crate::Supervisor::replace).
@@ -15,17 +14,11 @@ pub struct Detach(Result<Option<Waiter>, Error>);
 
 impl Detach {
     /// Waits for the child that the machine has just told to stop, if there is one.
-    pub(super) fn of(
-        stopping: Result<Option<UnitId>, Error>,
-        machine: &mut SupervisorMachine<Payload>,
-    ) -> Self {
-        Self(stopping.map(|id| {
-            let (_, payload) = machine.roster_mut().payload_mut(id?)?;
-            payload.cell().cloned().map(Waiter::new)
-        }))
+    pub(super) fn of(stopping: Result<Option<UnitId>, Error>, locked: &Locked) -> Self {
+        Self(stopping.map(|id| locked.unit(id?).cloned().map(Waiter::new)))
     }
 
-    pub(super) fn refused(error: Error) -> Self {
+    pub(super) fn rejected(error: Error) -> Self {
         Self(Err(error))
     }
 }
@@ -37,13 +30,15 @@ impl Future for Detach {
         let Some(waiter) = self.get_mut().0.as_mut().map_err(|error| error.clone())? else {
             return Poll::Ready(Ok(()));
         };
-        Poll::Ready(match ready!(waiter.poll_until(cx, Cell::settled)) {
-            StopKind::Clean => Ok(()),
-            kind => Err(Error::DetachTimeout {
-                name: waiter.cell.name.clone(),
-                name_free: kind == StopKind::Aborted,
-            }),
-        })
+        Poll::Ready(
+            match ready!(waiter.poll_until(cx, |unit| unit.cell.stop_kind())) {
+                StopKind::Clean => Ok(()),
+                kind => Err(Error::DetachTimeout {
+                    name: waiter.unit.cell.name.clone(),
+                    name_free: kind == StopKind::Aborted,
+                }),
+            },
+        )
     }
 }
 

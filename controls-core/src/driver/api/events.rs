@@ -7,7 +7,7 @@ use std::task::{self, Poll};
 use event_listener::EventListener;
 use futures_core::Stream;
 
-use crate::driver::node::{Backlog, EventQueue, Listener, Node};
+use crate::driver::owner::{Backlog, EventQueue, Owner, Subscriber, subscribe};
 use crate::driver::sync::{Mutex, poll_event};
 use crate::machines::reports::Event;
 
@@ -26,21 +26,21 @@ use crate::machines::reports::Event;
 /// ```
 #[must_use = "the subscription ends when this is dropped"]
 pub struct Events {
-    node: Arc<Node>,
+    owner: Arc<Owner>,
     queue: Arc<EventQueue>,
     listener: Option<EventListener>,
 }
 
 impl Events {
-    pub(super) fn new(node: &Arc<Node>, capacity: usize) -> Self {
+    pub(super) fn new(owner: &Arc<Owner>, capacity: usize) -> Self {
         let queue = Arc::new(EventQueue {
             capacity,
             backlog: Mutex::default(),
             changed: event_listener::Event::new(),
         });
-        node.add_listeners(&[Listener::Queue(queue.clone())], None);
+        subscribe(owner, &[Subscriber::Queue(queue.clone())]);
         Self {
-            node: node.clone(),
+            owner: owner.clone(),
             queue,
             listener: None,
         }
@@ -69,14 +69,14 @@ impl Stream for Events {
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Event>> {
         let Self {
-            node,
+            owner,
             queue,
             listener,
         } = self.get_mut();
         let pop = || queue.backlog.lock().events.pop_front();
         poll_event(&queue.changed, listener, cx, || {
             pop().map(Some).or_else(|| {
-                let done = node.lock().done;
+                let done = owner.lock().is_done;
                 done.then(pop)
             })
         })
@@ -86,11 +86,11 @@ impl Stream for Events {
 impl Drop for Events {
     fn drop(&mut self) {
         let closed = Backlog {
-            closed: true,
+            is_closed: true,
             ..Backlog::default()
         };
         let unread = std::mem::replace(&mut *self.queue.backlog.lock(), closed);
-        self.node.runtime.discard(unread);
+        self.owner.runtime.discard(unread);
     }
 }
 

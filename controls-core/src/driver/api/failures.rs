@@ -8,11 +8,9 @@ use futures_core::Stream;
 use tracing::Level;
 
 use crate::driver::log::Problem;
-use crate::driver::node::Node;
-use crate::machines::FailureQueue;
+use crate::driver::owner::Owner;
+use crate::driver::sync::poll_event;
 use crate::machines::reports::Failure;
-
-const CAPACITY: usize = 16;
 
 /// Receives a supervisor's terminal failures, from [`Supervisor::failures`](crate::Supervisor::failures).
 ///
@@ -32,19 +30,15 @@ const CAPACITY: usize = 16;
 /// }
 /// ```
 pub struct Failures {
-    node: Arc<Node>,
+    owner: Arc<Owner>,
     listener: Option<EventListener>,
 }
 
 impl Failures {
-    pub(super) fn new(node: &Arc<Node>) -> Self {
-        let mut locked = node.lock();
-        locked
-            .reports
-            .get_or_insert_with(|| FailureQueue::bounded(CAPACITY));
-        locked.receivers += 1;
+    pub(super) fn new(owner: &Arc<Owner>) -> Self {
+        owner.lock().failures.add_receiver();
         Self {
-            node: node.clone(),
+            owner: owner.clone(),
             listener: None,
         }
     }
@@ -53,14 +47,14 @@ impl Failures {
     ///
     /// It is cancel safe and never reports a close, so it can stay in a `select!` loop.
     pub async fn recv(&self) -> Failure {
-        self.node
-            .wait_for(|locked| locked.reports.as_mut()?.pop())
+        self.owner
+            .wait_for(|locked| locked.failures.try_recv())
             .await
     }
 
     /// The next failure, if one is waiting.
     pub fn try_recv(&self) -> Option<Failure> {
-        self.node.lock().reports.as_mut()?.pop()
+        self.owner.lock().failures.try_recv()
     }
 }
 
@@ -68,10 +62,11 @@ impl Stream for Failures {
     type Item = Failure;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Failure>> {
-        let Self { node, listener } = self.get_mut();
-        node.poll_for(listener, cx, |locked| {
-            match locked.reports.as_mut()?.pop() {
-                None => locked.done.then_some(None),
+        let Self { owner, listener } = self.get_mut();
+        poll_event(&owner.changed, listener, cx, || {
+            let mut locked = owner.lock();
+            match locked.failures.try_recv() {
+                None => locked.is_done.then_some(None),
                 failure => Some(failure),
             }
         })
@@ -80,33 +75,23 @@ impl Stream for Failures {
 
 impl Clone for Failures {
     fn clone(&self) -> Self {
-        Self::new(&self.node)
+        Self::new(&self.owner)
     }
 }
 
 impl Drop for Failures {
     fn drop(&mut self) {
-        let mut locked = self.node.lock();
-        locked.receivers -= 1;
-        if locked.receivers > 0 {
-            return;
-        }
         // These were not printed, since a receiver was going to read them.
-        let count = std::mem::take(&mut locked.unread_failures);
-        let unread: Vec<_> = (locked.reports.iter())
-            .flat_map(|queue| queue.latest(count))
-            .cloned()
-            .collect();
-        drop(locked);
+        let unread = self.owner.lock().failures.remove_receiver();
         for Failure { name, error, .. } in unread {
             let problem = Problem::new(
                 Level::ERROR,
                 "failed for good, and was never read from failures()",
             );
             problem
-                .unit(self.node.path().join(&name))
+                .unit(self.owner.path().join(&name))
                 .error(error)
-                .log(&self.node.runtime);
+                .log(&self.owner.runtime);
         }
     }
 }

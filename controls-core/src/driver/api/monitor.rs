@@ -2,11 +2,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Events;
-use crate::driver::node::{Listener, Machine, Node};
+use crate::driver::health::{self, Selection};
+use crate::driver::owner::{Machine, Owner, Subscriber, subscribe};
 use crate::driver::runtime::Runtime;
-use crate::machines::health::Question;
+use crate::driver::tree;
+use crate::machines::health::ReportKind;
 use crate::machines::reports::{Event, HealthReport, Tree};
-use crate::values::{Error, Name, Path, State};
+use crate::values::{Error, Name, OwnerKind, Path, State};
+
+/// How many owners and units `tree_yielding` reads before it yields.
+const READ_BETWEEN_YIELDS: usize = 1024;
 
 /// A read-only view of a controller or a supervisor, which does not keep it running.
 ///
@@ -19,7 +24,7 @@ use crate::values::{Error, Name, Path, State};
 /// }
 /// ```
 #[derive(Clone)]
-pub struct Monitor(pub(super) Arc<Node>);
+pub struct Monitor(pub(super) Arc<Owner>);
 
 impl Monitor {
     /// Where the owner is in its life.
@@ -36,29 +41,29 @@ impl Monitor {
     ///
     /// It is cancel safe.
     pub async fn status(&self) -> HealthReport {
-        self.0.health_report(Question::Status).await
+        health::report(&self.0, ReportKind::Status, Selection::default()).await
     }
 
     /// Whether the process should be left running. It passes throughout a shutdown.
     ///
     /// It is cancel safe.
     pub async fn liveness(&self) -> HealthReport {
-        self.0.health_report(Question::Liveness).await
+        health::report(&self.0, ReportKind::Liveness, Selection::default()).await
     }
 
     /// Whether the process should get traffic. It fails from the first moment of a shutdown.
     ///
     /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
-        self.0.health_report(Question::Readiness).await
+        health::report(&self.0, ReportKind::Readiness, Selection::default()).await
     }
 
-    /// Answers any question. [`Question::Startup`] passes once every service is ready and the checks
+    /// Answers any question. [`ReportKind::Startup`] passes once every service is ready and the checks
     /// that count for liveness pass, and from then on always.
     ///
     /// It is cancel safe.
-    pub async fn report(&self, question: Question) -> HealthReport {
-        self.0.health_report(question).await
+    pub async fn report(&self, report_kind: ReportKind) -> HealthReport {
+        health::report(&self.0, report_kind, Selection::default()).await
     }
 
     /// Like [`report`](Self::report), with only the entries that `include` accepts. No probe or check
@@ -67,12 +72,11 @@ impl Monitor {
     /// It is cancel safe.
     pub async fn report_on(
         &self,
-        question: Question,
+        report_kind: ReportKind,
         include: impl FnMut(&Name) -> bool,
     ) -> HealthReport {
-        self.0
-            .report_on(question, self.0.select(question, include))
-            .await
+        let selection = Selection::new(&self.0, report_kind, include);
+        health::report(&self.0, report_kind, selection).await
     }
 
     /// Waits until every service has been ready at one time, or until a supervisor has started.
@@ -81,7 +85,7 @@ impl Monitor {
     ///
     /// # Errors
     ///
-    /// [`Error::StartFailed`] if a service ended for good first, and [`Error::Stopped`] if a stop
+    /// [`Error::StartFailed`] if a service ended permanently first, and [`Error::Stopped`] if a stop
     /// began first.
     pub async fn ready(&self) -> Result<(), Error> {
         self.0.ready().await
@@ -100,45 +104,36 @@ impl Monitor {
     ///
     /// It is cancel safe.
     pub async fn stopped(&self) {
-        self.0.wait_for(|locked| locked.done.then_some(())).await;
+        self.0.wait_for(|locked| locked.is_done.then_some(())).await;
     }
 
     /// Waits until every `on_failure` callback in the tree has dealt with the failures so far. A stop
     /// does not wait for them, so call this before you drop the executor. It is cancel safe.
     pub async fn delivered(&self) {
         self.0
-            .wait_for(|locked| locked.has_delivered().then_some(()))
+            .wait_for(|locked| locked.failures.are_delivered().then_some(()))
             .await;
     }
 
-    /// A snapshot of the owner and of everything beneath it.
+    /// A snapshot of the owner and of everything beneath it. It takes time for each unit.
     pub fn tree(&self) -> Tree {
-        self.0.tree()
+        collect_tree(&self.0, |_| true)
     }
 
     /// Like [`tree`](Self::tree), but it yields as it goes, for a tree with very many owners.
     ///
     /// It is cancel safe.
     pub async fn tree_yielding(&self) -> Tree {
-        let mut branches = Vec::new();
-        for (_, branch) in self.0.branches() {
+        let (mut branches, mut read) = (Vec::new(), 0);
+        for (_, branch) in tree::branches(&self.0, |_| true) {
+            read += 1 + branch.units.len();
             branches.push(branch);
-            if branches.len() % 1024 == 0 {
+            if read >= READ_BETWEEN_YIELDS {
+                read = 0;
                 self.runtime().yield_now().await;
             }
         }
         Tree { branches }
-    }
-
-    /// The units of the whole tree that are inside a poll at this moment. When an executor is stuck,
-    /// these are the ones that hold its threads. It visits every unit.
-    pub fn units_being_polled(&self) -> Vec<Path> {
-        self.0.units_being_polled()
-    }
-
-    /// Whether a service has panicked without `recover_panics`, so that the exit code will be 101.
-    pub fn has_panicked(&self) -> bool {
-        matches!(&self.0.lock().machine, Machine::Controller(machine) if machine.has_panicked())
     }
 
     /// Subscribes to the events of the whole tree, with room for 1,024 unread ones.
@@ -156,8 +151,7 @@ impl Monitor {
     /// It misses nothing, which suits counters. It runs outside any lock on whichever thread caused
     /// the event, so it must be quick, and calls from different threads may come out of order.
     pub fn observe(&self, observer: impl Fn(&Event) + Send + Sync + 'static) {
-        self.0
-            .add_listeners(&[Listener::Observer(Arc::new(observer))], None);
+        subscribe(&self.0, &[Subscriber::Observer(Arc::new(observer))]);
     }
 }
 
@@ -167,4 +161,28 @@ impl fmt::Debug for Monitor {
             .field("state", &self.state())
             .finish_non_exhaustive()
     }
+}
+
+fn collect_tree(root: &Arc<Owner>, lists_units: fn(OwnerKind) -> bool) -> Tree {
+    let branches = tree::branches(root, lists_units).map(|(_, branch)| branch);
+    Tree {
+        branches: branches.collect(),
+    }
+}
+
+/// Like [`Monitor::tree`], but a supervisor's branch has only its counts, and lists no units. It costs
+/// the same for any number of children, so it suits code that reads the tree often.
+pub fn tree_without_children(monitor: &Monitor) -> Tree {
+    collect_tree(&monitor.0, |kind| kind != OwnerKind::Supervisor)
+}
+
+/// The units of the whole tree that are inside a poll at this moment. When an executor is stuck,
+/// these are the ones that hold its threads. It visits every unit.
+pub fn units_being_polled(monitor: &Monitor) -> Vec<Path> {
+    tree::units_being_polled(&monitor.0)
+}
+
+/// Whether a service has panicked without `recover_panics`, so that the exit code will be 101.
+pub fn has_panicked(monitor: &Monitor) -> bool {
+    matches!(&monitor.0.lock().machine, Machine::Controller(machine) if machine.has_panicked())
 }

@@ -19,17 +19,17 @@ macro_rules! owner_api {
             /// [`Error::Stopped`] once a stop has begun, and [`Error::InvalidSetting`] for a
             /// supervisor whose limit allows no start.
             pub fn start(&self) -> Result<(), Error> {
-                self.node.start()
+                crate::driver::lifecycle::start(&self.owner)
             }
 
             /// Where it is in its life.
             pub fn state(&self) -> State {
-                self.node.lock().machine.state()
+                self.owner.lock().machine.state()
             }
 
             /// The runtime that it was given.
             pub fn runtime(&self) -> &Runtime {
-                &self.node.runtime
+                &self.owner.runtime
             }
 
             /// Stops the unit's run and starts another, or ends its backoff, and returns at once. The
@@ -37,21 +37,21 @@ macro_rules! owner_api {
             ///
             /// # Errors
             ///
-            /// There is no such unit, it has ended for good or can run only once, or a stop has begun.
+            /// There is no such unit, it has ended permanently or can run only once, or a stop has begun.
             pub fn restart(&self, name: impl AsRef<str>) -> Result<(), Error> {
                 let name = name.as_ref();
-                self.node.update(|locked, now| locked.machine.restart(name, now))
+                self.owner.update(|locked, now| locked.machine.restart(name, now))
             }
 
             /// How many of its units are in each state. This costs the same for any number of them.
-            pub fn counts(&self) -> crate::Counts {
-                self.node.lock().machine.roster().counts()
+            pub fn counts(&self) -> crate::report::Counts {
+                self.owner.lock().machine.units().counts()
             }
 
-            /// A snapshot of it and of everything beneath it. This visits each nested owner, so for
-            /// very many use [`Monitor::tree_yielding`](crate::Monitor::tree_yielding).
+            /// A snapshot of it and of everything beneath it. This visits each unit, so for very many
+            /// nested owners use [`Monitor::tree_yielding`](crate::Monitor::tree_yielding).
             pub fn tree(&self) -> crate::Tree {
-                self.node.tree()
+                self.monitor().tree()
             }
 
             /// Subscribes to the lifecycle events of it and of everything beneath it.
@@ -61,12 +61,12 @@ macro_rules! owner_api {
 
             /// A read-only view that does not keep it running.
             pub fn monitor(&self) -> crate::Monitor {
-                super::monitor::Monitor(Arc::clone(&**self.node))
+                super::monitor::Monitor(Arc::clone(&**self.owner))
             }
 
             /// A handle that does not keep it running, for its own units to hold.
             pub fn downgrade(&self) -> $weak {
-                $weak(Arc::downgrade(&self.node))
+                $weak(Arc::downgrade(&self.owner))
             }
         }
 
@@ -78,8 +78,8 @@ macro_rules! owner_api {
 
         impl std::fmt::Debug for $owner {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let locked = self.node.lock();
-                let (state, counts) = (locked.machine.state(), locked.machine.roster().counts());
+                let locked = self.owner.lock();
+                let (state, counts) = (locked.machine.state(), locked.machine.units().counts());
                 drop(locked);
                 f.debug_struct(stringify!($owner)).field("state", &state).field("units", &counts).finish()
             }
@@ -92,7 +92,7 @@ macro_rules! owner_api {
         impl $weak {
             /// A full handle, unless the last one has been dropped.
             pub fn upgrade(&self) -> Option<$owner> {
-                self.0.upgrade().map(|node| $owner { node })
+                self.0.upgrade().map(|owner| $owner { owner })
             }
         }
 
@@ -103,7 +103,7 @@ macro_rules! owner_api {
                 self
             }
 
-            /// Calls `callback` for each unit that fails for good.
+            /// Calls `callback` for each unit that fails permanently.
             ///
             /// The calls come one at a time and in order, on a task of their own, and none is lost.
             /// A stop does not wait for them: what is queued is still delivered afterwards, and
@@ -125,7 +125,7 @@ macro_rules! owner_api {
                 Fut: Future<Output = ()> + Send + 'static,
             {
                 self.on_failure =
-                    Some(Box::new(move |node, failure| Box::pin(callback($owner { node: Handle::of(node) }, failure))));
+                    Some(Box::new(move |owner, failure| Box::pin(callback($owner { owner: Handle::of(owner) }, failure))));
                 self
             }
         }

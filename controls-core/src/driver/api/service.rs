@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Service;
-use super::units::Spec;
-use crate::driver::unit::Context;
+use super::units::UnitSpec;
+use crate::driver::task::Context;
 use crate::machines::Dependency;
 use crate::policy::ReadyOn;
 use crate::values::{Name, RunResult};
 
 impl Service {
-    pub(super) fn from_spec(spec: Spec) -> Self {
+    pub(super) fn from_spec(spec: UnitSpec) -> Self {
         Self {
             spec,
             needs: Vec::new(),
@@ -39,7 +39,7 @@ impl Service {
     {
         let mut service = Self::new(name, run);
         service.spec.rules.ready_on = ReadyOn::Setup;
-        service.spec.work.as_mut().life().mark_as_setup();
+
         service
     }
 
@@ -63,7 +63,7 @@ impl Service {
             .on_stop(move |cx| cleanup.take().expect("owners refuse to restart it")(cx));
         service.spec.rules.once = true;
         service.spec.rules.is_cleanup = true;
-        service.spec.stop_even_if_never_run(usize::MAX);
+        service.spec.rules.stops_if_never_run = true;
         service
     }
 

@@ -6,16 +6,16 @@ use async_trait::async_trait;
 use super::owner::owner_api;
 
 use super::{Child, Component, Detach, Failures, HealthCheck};
-use crate::driver::node::{Callback, Handle, Machine, ReportReader};
+use crate::driver::lifecycle;
+use crate::driver::owner::{Callback, Handle, Machine, PendingStopReport};
 use crate::driver::runtime::Runtime;
-use crate::driver::unit::Context;
+use crate::driver::task::Context;
 use crate::machines::health::judge_tree;
-use crate::machines::reports::{ChildStatus, Failure, Health, StopReport};
-use crate::machines::{FailureQueue, Owner, SupervisorMachine, SupervisorSettings, Target};
-use crate::policy::Budget;
+use crate::machines::reports::{Cause, ChildStatus, Failure, Health, StopReport};
+use crate::machines::{SupervisorMachine, SupervisorSettings, Target};
 use crate::values::{Error, Name, RunResult, State, StopReason};
 
-/// Runs children that come and go: restarts them, and tells its owner when one fails for good.
+/// Runs children that come and go: restarts them, and tells its owner when one fails permanently.
 ///
 /// Clones share one supervisor. Dropping the last one begins an ordinary stop.
 ///
@@ -40,7 +40,7 @@ use crate::values::{Error, Name, RunResult, State, StopReason};
 /// ```
 #[derive(Clone)]
 pub struct Supervisor {
-    pub(super) node: Arc<Handle>,
+    pub(super) owner: Arc<Handle>,
 }
 
 /// The settings of a [`Supervisor`] that is being built.
@@ -92,7 +92,7 @@ impl SupervisorBuilder {
     pub fn build(self) -> Supervisor {
         let machine = SupervisorMachine::new(self.runtime.fresh_seed(), &self.settings);
         Supervisor {
-            node: Handle::new(self.runtime, Machine::Supervisor(machine), self.on_failure),
+            owner: Handle::new(self.runtime, Machine::Supervisor(machine), self.on_failure),
         }
     }
 }
@@ -115,12 +115,12 @@ impl Supervisor {
     /// has finished or failed keeps its name until it is detached.
     pub fn attach(&self, mut child: Child) -> Result<(), Error> {
         child.seal(self.runtime());
-        self.node
+        self.owner
             .update(|locked, now| {
-                child.offer(|child| locked.machine.supervisor().attach(child, now))
+                child.with_spec(|child| locked.machine.supervisor().attach(child, now))
             })
             .map(drop)
-            .map_err(|refused| refused.error)
+            .map_err(|rejected| rejected.error)
     }
 
     /// Stops a child within `budget`, and removes it. `child` is a name, an id or a [`&Failure`](Failure).
@@ -145,48 +145,50 @@ impl Supervisor {
     /// only logged.
     pub fn detach(&self, child: impl Into<Target>, budget: Duration) -> Detach {
         let target = child.into();
-        self.node.update_and_read(
+        self.owner.update_and_read(
             |locked, now| {
                 locked
                     .machine
                     .supervisor()
                     .detach(&target, now + budget, now)
             },
-            |stopping, locked| Detach::of(stopping.map(Some), locked.machine.supervisor()),
+            |stopping, locked| Detach::of(stopping.map(Some), locked),
         )
     }
 
-    /// Stops all children at once, for good, and aborts those that take longer than `budget`.
+    /// Stops all children at once permanently, and aborts those that take longer than `budget`.
     ///
     /// This takes effect when it is called. Dropping the future undoes nothing. A later call joins
     /// the first, brings its deadline forward if its own is earlier, and gets the same report.
     pub fn stop(&self, budget: Duration) -> impl Future<Output = StopReport> + Send + use<> {
-        let reader = ReportReader::new(&self.node);
-        self.node.update(|locked, now| {
-            let machine = locked.machine.supervisor();
-            machine.stop(StopReason::Shutdown, Budget::until(now + budget), now);
-            machine.tick(now);
+        let report = PendingStopReport::new(&self.owner);
+        self.owner.update(|locked, now| {
+            locked.stop(
+                Cause::Requested,
+                StopReason::Shutdown,
+                Some(now + budget),
+                now,
+            );
+            locked.machine.handle_timeout(now);
         });
-        reader.read()
+        report.wait()
     }
 
     /// The status of the child with this name.
     pub fn child(&self, name: impl AsRef<str>) -> Option<ChildStatus> {
         let name = name.as_ref();
-        let mut locked = self.node.lock();
-        if !locked.machine.supervisor().is_reconciling() {
-            return locked.machine.roster().status(name);
+        let locked = self.owner.lock();
+        if !locked.reconciles.any_unfinished() {
+            return locked.machine.units().status(name);
         }
         drop(locked);
-        self.node.update_and_read(
-            |locked, now| locked.machine.supervisor().catch_up(name, now),
-            |(), locked| locked.machine.roster().status(name),
-        )
+        self.owner
+            .update(|locked, now| locked.machine.supervisor().child(name, now))
     }
 
-    /// A snapshot of all children, in attach order.
+    /// A snapshot of all children, in attach order. It takes time for each child.
     pub fn health(&self) -> Health {
-        self.node.lock().machine.roster().health()
+        self.owner.lock().machine.units().health()
     }
 
     /// `Ok` while the supervisor is running, whatever its children do.
@@ -216,9 +218,9 @@ impl Supervisor {
     /// }
     /// ```
     pub fn health_check(&self, name: impl Into<Name>) -> HealthCheck {
-        let node = Arc::clone(&**self.node);
+        let owner = Arc::clone(&**self.owner);
         HealthCheck::new(name, move || {
-            std::future::ready(judge_tree(node.lock().machine.roster()))
+            std::future::ready(judge_tree(owner.lock().machine.units()))
         })
     }
 
@@ -228,16 +230,12 @@ impl Supervisor {
     /// [`dropped_reports`](Self::dropped_reports). To lose none, use
     /// [`on_failure`](SupervisorBuilder::on_failure).
     pub fn failures(&self) -> Failures {
-        Failures::new(&self.node)
+        Failures::new(&self.owner)
     }
 
     /// How many failures found the queue of [`failures`](Self::failures) full.
     pub fn dropped_reports(&self) -> u64 {
-        self.node
-            .lock()
-            .reports
-            .as_ref()
-            .map_or(0, FailureQueue::dropped)
+        self.owner.lock().failures.dropped()
     }
 }
 
@@ -246,11 +244,11 @@ impl Supervisor {
 #[async_trait]
 impl Component for Supervisor {
     async fn run(&self, cx: Context) -> RunResult {
-        self.node.run_beneath(&cx).await
+        lifecycle::run_nested(&self.owner, &cx).await
     }
 
     async fn stop(&self, cx: Context) -> RunResult {
-        self.node.stop_if_never_run(&cx).await
+        lifecycle::stop_if_never_run(&self.owner, &cx).await
     }
 
     fn status(&self) -> RunResult {

@@ -7,25 +7,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Component, Controller, Supervisor};
-use crate::driver::node::ServiceProbes;
-use crate::driver::unit::{Context, Probe, Probing, Work, periodic_work, work};
+use crate::driver::owner::{Probe, ServiceProbes};
+use crate::driver::task::{Context, NewTask, new_task};
 use crate::machines::Dependency;
 use crate::policy::{ReadyOn, RestartPolicy, Role, Rules};
 use crate::values::{BoxError, Name, RunResult};
 
-pub(super) struct Spec {
+pub(super) struct UnitSpec {
     pub(super) name: Name,
     pub(super) rules: Rules,
-    pub(super) work: Pin<Box<dyn Work>>,
+    pub(super) task: Pin<Box<dyn NewTask>>,
     pub(super) probes: Option<Box<ServiceProbes>>,
 }
 
-impl Spec {
-    fn new(role: Role, name: Name, work: Pin<Box<dyn Work>>) -> Self {
+impl UnitSpec {
+    fn new(role: Role, name: Name, task: Pin<Box<dyn NewTask>>) -> Self {
         Self {
             name,
             rules: Rules::new(role),
-            work,
+            task,
             probes: None,
         }
     }
@@ -34,18 +34,11 @@ impl Spec {
         self.probes.get_or_insert_default()
     }
 
-    /// The first `hooks` hooks then run whether or not the unit has.
-    pub(super) fn stop_even_if_never_run(&mut self, hooks: usize) {
-        self.rules.stops_if_never_run = true;
-        self.work.as_mut().life().owe_hooks(hooks);
-    }
-
     /// Gives the task the probes that its health threshold asks, now that the settings are final.
-    #[inline]
     pub(super) fn arm_health_threshold(&mut self) {
-        let Some((_, interval)) = self.rules.health_threshold() else {
+        if self.rules.health_threshold().is_none() {
             return;
-        };
+        }
         let ServiceProbes {
             status,
             liveness,
@@ -57,25 +50,25 @@ impl Spec {
             probes.extend(readiness);
         }
         self.rules.has_probe = !probes.is_empty();
-        self.work.as_mut().life().extras().probing = Some(Box::new(Probing::new(probes, interval)));
+        self.task.as_mut().extras().probes = probes;
     }
 }
 
 fn mark_if_owner(component: &dyn Any) {
     let supervisor = component
         .downcast_ref()
-        .map(|owner: &Supervisor| &owner.node);
+        .map(|supervisor: &Supervisor| &supervisor.owner);
     let controller = component
         .downcast_ref()
-        .map(|owner: &Controller| &owner.node);
-    if let Some(node) = supervisor.or(controller) {
-        node.lock().is_component = true;
+        .map(|controller: &Controller| &controller.owner);
+    if let Some(owner) = supervisor.or(controller) {
+        owner.lock().is_component = true;
     }
 }
 
 fn has_cleanups(component: &dyn Any) -> bool {
     (component.downcast_ref())
-        .is_some_and(|owner: &Controller| owner.node.lock().machine.controller().has_cleanups())
+        .is_some_and(|nested: &Controller| nested.owner.lock().machine.controller().has_cleanups())
 }
 
 /// A required part of a process, for a [`Controller`](crate::Controller) to run.
@@ -93,7 +86,7 @@ fn has_cleanups(component: &dyn Any) -> bool {
 /// ```
 #[must_use = "a service does nothing until it is registered"]
 pub struct Service {
-    pub(super) spec: Spec,
+    pub(super) spec: UnitSpec,
     pub(super) needs: Vec<Dependency>,
 }
 
@@ -112,7 +105,7 @@ pub struct Service {
 /// ```
 #[must_use = "a child does nothing until it is attached"]
 pub struct Child {
-    pub(super) spec: Spec,
+    pub(super) spec: UnitSpec,
     pub(super) revision: u64,
 }
 
@@ -125,7 +118,7 @@ macro_rules! unit_builder {
                 F: FnMut(Context) -> Fut + Send + 'static,
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
-                Self::from_spec(Spec::new(Role::$unit, name.into(), work(Role::$unit, run)))
+                Self::from_spec(UnitSpec::new(Role::$unit, name.into(), new_task(run)))
             }
 
             /// For work that owns something it cannot make again, such as a listener or a receiver.
@@ -175,10 +168,9 @@ macro_rules! unit_builder {
                 F: FnMut(Context) -> Fut + Send + 'static,
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
-                let work = periodic_work(Role::$unit, job);
-                let mut spec = Spec::new(Role::$unit, name.into(), work);
-                spec.rules.period = Some(period);
-                Self::from_spec(spec)
+                let mut unit = Self::new(name, job);
+                unit.spec.rules.period = Some(period);
+                unit
             }
 
             /// Runs a [`Component`], with its stop hook and its probes.
@@ -204,9 +196,7 @@ macro_rules! unit_builder {
                     unit = unit.notifies_ready();
                 }
                 unit.spec.rules.single_use = component.is_single_use();
-                if component.stops_if_never_run() {
-                    unit.spec.stop_even_if_never_run(1);
-                }
+                unit.spec.rules.stops_if_never_run = component.stops_if_never_run();
                 let probe = |ask: fn(&dyn Component) -> RunResult| {
                     let component = component.clone();
                     Some(Arc::new(move || ask(&*component)) as Probe)
@@ -219,7 +209,6 @@ macro_rules! unit_builder {
             }
 
             /// Restarts the unit by `policy`. With no policy, its first failure is terminal.
-            #[inline]
             pub fn restart(mut self, policy: RestartPolicy) -> Self {
                 self.spec.rules.restart = (!policy.has_no_effect()).then_some(policy);
                 self
@@ -230,11 +219,11 @@ macro_rules! unit_builder {
                 mut self,
                 is_valid: impl FnMut(&BoxError) -> bool + Send + 'static,
             ) -> Self {
-                self.spec.work.as_mut().life().extras().valid_error = Some(Box::new(is_valid));
+                self.spec.task.as_mut().extras().valid_error = Some(Box::new(is_valid));
                 self
             }
 
-            /// Cleanup that runs when the unit is stopped or has ended for good, within the same
+            /// Cleanup that runs when the unit is stopped or has ended permanently, within the same
             /// deadline. It runs beside the run's winding down, so it may be what ends the run.
             ///
             /// It does not run between restarts after errors, nor for a unit that never ran. Further
@@ -252,12 +241,9 @@ macro_rules! unit_builder {
                 F: FnMut(Context) -> Fut + Send + 'static,
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
-                self.spec
-                    .work
-                    .as_mut()
-                    .life()
-                    .extras()
-                    .add_hook(Box::new(move |cx| Box::pin(hook(cx))));
+                let hooks = &mut self.spec.task.as_mut().extras().hooks;
+                hooks.push(Box::new(move |cx| Box::pin(hook(cx))));
+                self.spec.rules.stop_hooks = hooks.len();
                 self
             }
 

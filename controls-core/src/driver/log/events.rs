@@ -25,11 +25,11 @@ pub(in crate::driver) enum Milestone {
 
 /// What the owner knows about an event.
 #[derive(Default)]
-pub(in crate::driver) struct Notes {
-    /// Raises a step that is only routine for the children of a fleet to `INFO`.
+pub(in crate::driver) struct EventContext {
+    /// Raises a step to `INFO` that is only routine for the many children of a supervisor.
     pub(in crate::driver) is_notable: bool,
     /// The application learns of the problem in another way.
-    pub(in crate::driver) is_heard: bool,
+    pub(in crate::driver) is_reported: bool,
     pub(in crate::driver) held_by: Option<Name>,
 }
 
@@ -44,7 +44,7 @@ macro_rules! info_or_debug {
 }
 
 impl Entry {
-    pub(in crate::driver) fn of(event: &Event, notes: Notes) -> Option<Self> {
+    pub(in crate::driver) fn of(event: &Event, context: EventContext) -> Option<Self> {
         let warning = |message| Problem::new(Level::WARN, message);
         let problem = match &event.kind {
             EventKind::RunFailed { error, panicked } | EventKind::StopError { error, panicked } => {
@@ -62,22 +62,19 @@ impl Entry {
             EventKind::Aborted => warning("aborted"),
             EventKind::ReportDropped => warning("the queue of failures() is full"),
             EventKind::Abandoned => Problem::new(Level::ERROR, "abandoned"),
-            EventKind::Failed { error } => {
-                Problem::new(Level::ERROR, "failed for good").error(error.clone())
-            }
             step => {
                 let level = match step {
                     EventKind::Restarting { .. } => Level::INFO,
-                    EventKind::Ready | EventKind::Recovered if notes.is_notable => Level::INFO,
+                    EventKind::Ready | EventKind::Recovered if context.is_notable => Level::INFO,
                     _ => Level::DEBUG,
                 };
                 return (max_level() >= level).then(|| Self::Step(level, Box::new(event.clone())));
             }
         };
         let mut problem = problem.unit(event.owner.join(&event.name));
-        problem.held_by = notes.held_by;
+        problem.held_by = context.held_by;
         Some(Self::Problem(Box::new(
-            problem.heard_elsewhere(notes.is_heard),
+            problem.reported_elsewhere(context.is_reported),
         )))
     }
 

@@ -8,34 +8,19 @@ mod problem;
 mod span;
 
 use tracing::Level;
-use tracing::level_filters::LevelFilter;
 
-pub(super) use events::{Entry, Milestone, Notes};
+pub(super) use events::{Entry, EventContext, Milestone};
 pub use problem::Problem;
 pub(super) use span::RunSpan;
 
-use super::runtime::Runtime;
+use super::runtime::{Runtime, max_level};
 use crate::driver::catch::catch;
 use crate::machines::Verbosity;
 use crate::values::{BoxError, Panic};
 
 const TARGET: &str = "controls";
 
-/// The most verbose level that a subscriber takes. With none, that of the `log` crate's logger,
-/// which gets the events through tracing's feature `log`.
-#[inline]
-pub(super) fn max_level() -> LevelFilter {
-    match (LevelFilter::current(), log::max_level()) {
-        (LevelFilter::OFF, log::LevelFilter::Off) => LevelFilter::OFF,
-        (LevelFilter::OFF, log::LevelFilter::Error) => LevelFilter::ERROR,
-        (LevelFilter::OFF, log::LevelFilter::Warn | log::LevelFilter::Info) => LevelFilter::INFO,
-        (LevelFilter::OFF, _) => LevelFilter::DEBUG,
-        (of_subscriber, _) => of_subscriber,
-    }
-}
-
 /// Which events are worth making for the log.
-#[inline]
 pub(super) fn verbosity(runtime: &Runtime) -> Verbosity {
     let max_level = max_level();
     if max_level >= Level::DEBUG {
@@ -59,6 +44,6 @@ impl Runtime {
     #[cold]
     pub fn log_panic(&self, message: &'static str, panic: Panic) {
         let problem = Problem::new(Level::ERROR, message).error(BoxError::from(panic));
-        problem.heard_elsewhere(true).log(self);
+        problem.reported_elsewhere(true).log(self);
     }
 }

@@ -30,7 +30,7 @@ pub struct Problem {
     error: Option<SharedError>,
     pub(super) panicked: Option<bool>,
     pub(super) held_by: Option<Name>,
-    is_heard_elsewhere: bool,
+    is_reported_elsewhere: bool,
 }
 
 impl Problem {
@@ -44,7 +44,7 @@ impl Problem {
             error: None,
             panicked: None,
             held_by: None,
-            is_heard_elsewhere: false,
+            is_reported_elsewhere: false,
         }
     }
 
@@ -67,8 +67,8 @@ impl Problem {
     }
 
     /// Says whether the application learns of it in another way, such as a callback or a report.
-    pub fn heard_elsewhere(mut self, is_heard: bool) -> Self {
-        self.is_heard_elsewhere = is_heard;
+    pub fn reported_elsewhere(mut self, is_reported: bool) -> Self {
+        self.is_reported_elsewhere = is_reported;
         self
     }
 
@@ -116,7 +116,7 @@ impl Problem {
     }
 
     fn fall_back(self, runtime: &Runtime) {
-        if !self.is_heard_elsewhere {
+        if !self.is_reported_elsewhere {
             runtime.report_unheard(self.level, &self);
         }
         runtime.discard(self);

@@ -12,7 +12,6 @@ pub(in crate::driver) struct RunSpan(Option<Span>);
 
 impl RunSpan {
     /// `None` if no subscriber wants it.
-    #[inline]
     pub(in crate::driver) fn new(path: impl FnOnce() -> Path, attempt: u32) -> Option<Self> {
         if LevelFilter::current() < Level::INFO {
             return None;
@@ -31,7 +30,6 @@ impl RunSpan {
     }
 
     /// Calls `code` inside `span`, if there is one.
-    #[inline]
     pub(in crate::driver) fn in_scope<T>(span: Option<&Self>, code: impl FnOnce() -> T) -> T {
         let span = span.and_then(|span| span.0.as_ref());
         let entered = span.and_then(|span| catch(|| span.enter()).ok());

@@ -8,7 +8,6 @@ use tracing::level_filters::LevelFilter;
 
 use super::Runtime;
 use crate::driver::catch::catch;
-use crate::driver::log::max_level;
 
 /// Makes the library's log calls where they cannot hold up supervision, and reports the problems
 /// that nobody else hears of.
@@ -52,7 +51,6 @@ impl Runtime {
         }
     }
 
-    #[inline]
     pub(in crate::driver) fn takes_unheard(&self, level: Level) -> bool {
         (self.fallback(level)).is_some_and(|logger| logger.takes_unheard(level))
     }
@@ -70,9 +68,20 @@ impl Runtime {
 
     /// An application that has a subscriber has chosen which warnings it wants. An error is too
     /// important to lose to a filter that merely does not name this library.
-    #[inline]
     fn fallback(&self, level: Level) -> Option<&dyn Logger> {
         let applies = level == Level::ERROR || LevelFilter::current() == LevelFilter::OFF;
         self.logger.as_deref().filter(|_| applies)
+    }
+}
+
+/// The most verbose level that a subscriber takes. With none, that of the `log` crate's logger,
+/// which gets the events through tracing's feature `log`.
+pub(in crate::driver) fn max_level() -> LevelFilter {
+    match (LevelFilter::current(), log::max_level()) {
+        (LevelFilter::OFF, log::LevelFilter::Off) => LevelFilter::OFF,
+        (LevelFilter::OFF, log::LevelFilter::Error) => LevelFilter::ERROR,
+        (LevelFilter::OFF, log::LevelFilter::Warn | log::LevelFilter::Info) => LevelFilter::INFO,
+        (LevelFilter::OFF, _) => LevelFilter::DEBUG,
+        (of_subscriber, _) => of_subscriber,
     }
 }

@@ -1,6 +1,6 @@
 //! What the driver needs from an executor.
 
-mod chore;
+mod batches;
 mod logger;
 mod sleep;
 mod task;
@@ -16,9 +16,10 @@ use std::task::Waker;
 use std::time::Duration;
 
 pub use logger::Logger;
+pub(super) use logger::max_level;
 pub use sleep::Sleep;
-pub(crate) use sleep::{Alarm, yield_now};
-pub(crate) use task::Job;
+pub(crate) use sleep::{LazyTimer, yield_now};
+pub(crate) use task::NamedFuture;
 pub use task::Task;
 pub(crate) use yield_budget::TIME_SLICE;
 pub use yield_budget::YieldBudget;
@@ -69,13 +70,13 @@ pub trait Spawner: Send + Sync + 'static {
 ///     }
 ///
 ///     fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
-///         Box::pin(Alarm::new(*self, at))
+///         Box::pin(SystemTimer::new(*self, at))
 ///     }
 /// }
 ///
-/// struct Alarm { clock: SystemClock, wait: Pin<Box<dyn Future<Output = ()> + Send>> }
+/// struct SystemTimer { clock: SystemClock, wait: Pin<Box<dyn Future<Output = ()> + Send>> }
 ///
-/// impl Alarm {
+/// impl SystemTimer {
 ///     fn new(clock: SystemClock, at: Instant) -> Self {
 ///         match at.finite().and_then(|at| clock.origin.checked_add(at - Instant::ORIGIN)) {
 ///             Some(due) => Self { clock, wait: Box::pin(executor::sleep_until(due)) },
@@ -84,7 +85,7 @@ pub trait Spawner: Send + Sync + 'static {
 ///     }
 /// }
 ///
-/// impl Future for Alarm {
+/// impl Future for SystemTimer {
 ///     type Output = ();
 ///
 ///     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> task::Poll<()> {
@@ -92,7 +93,7 @@ pub trait Spawner: Send + Sync + 'static {
 ///     }
 /// }
 ///
-/// impl Timer for Alarm {
+/// impl Timer for SystemTimer {
 ///     fn reset(mut self: Pin<&mut Self>, at: Instant) {
 ///         *self = Self::new(self.clock, at);
 ///     }
@@ -186,7 +187,6 @@ impl Runtime {
     }
 
     /// The current time.
-    #[inline]
     pub fn now(&self) -> Instant {
         self.clock.now()
     }
@@ -220,7 +220,6 @@ impl Runtime {
     }
 
     /// Runs a task that has a label of its own.
-    #[inline]
     pub fn spawn_task(&self, task: Task) {
         self.spawner.spawn(task);
     }

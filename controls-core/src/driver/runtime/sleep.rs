@@ -13,7 +13,7 @@ use crate::values::Instant;
 pub struct Sleep {
     clock: Arc<dyn Clock>,
     at: Instant,
-    alarm: Alarm,
+    timer: LazyTimer,
     has_yielded: bool,
     is_guarded: bool,
 }
@@ -23,7 +23,7 @@ impl Sleep {
         Self {
             clock,
             at,
-            alarm: Alarm::default(),
+            timer: LazyTimer::default(),
             has_yielded: false,
             is_guarded: false,
         }
@@ -44,9 +44,9 @@ impl Future for Sleep {
         let this = self.get_mut();
         let has_yielded = std::mem::replace(&mut this.has_yielded, true);
         if this.is_guarded {
-            ready!(this.alarm.poll_guarded(&*this.clock, this.at, cx));
+            ready!(this.timer.poll_guarded(&*this.clock, this.at, cx));
         } else if this.at != Instant::ORIGIN {
-            ready!(this.alarm.poll_until(&*this.clock, this.at, cx));
+            ready!(this.timer.poll_until(&*this.clock, this.at, cx));
         }
         if has_yielded {
             return Poll::Ready(());
@@ -75,12 +75,12 @@ pub(crate) fn yield_now<T>(cx: &task::Context<'_>) -> Poll<T> {
 
 /// A timer that is made when first needed and reused after that.
 #[derive(Default)]
-pub(crate) struct Alarm {
+pub(crate) struct LazyTimer {
     timer: Option<(Instant, Pin<Box<dyn Timer>>)>,
     guard: Option<Box<dyn Send>>,
 }
 
-impl Alarm {
+impl LazyTimer {
     /// Like `poll_until`, and on time even if a task that blocks has stalled the executor's timers.
     pub(crate) fn poll_guarded(
         &mut self,

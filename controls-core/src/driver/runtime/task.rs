@@ -7,10 +7,10 @@ use pin_project_lite::pin_project;
 /// A future for a [`Spawner`](crate::Spawner) to run to its end.
 ///
 /// An executor may drop it at any time, even unpolled: its owner is told.
-pub struct Task(Pin<Box<dyn Job>>);
+pub struct Task(Pin<Box<dyn NamedFuture>>);
 
 /// What a [`Task`] holds: a future that can say what it is.
-pub(crate) trait Job: Send {
+pub(crate) trait NamedFuture: Send {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()>;
     fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result;
 }
@@ -25,15 +25,14 @@ impl Task {
         Self(Box::pin(Labelled { label, future }))
     }
 
-    pub(crate) fn from_job(job: Pin<Box<dyn Job>>) -> Self {
-        Self(job)
+    pub(crate) fn from_named(future: Pin<Box<dyn NamedFuture>>) -> Self {
+        Self(future)
     }
 }
 
 impl Future for Task {
     type Output = ();
 
-    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         self.0.as_mut().poll(cx)
     }
@@ -59,7 +58,7 @@ pin_project! {
     }
 }
 
-impl<L: fmt::Display + Send, F: Future<Output = ()> + Send> Job for Labelled<L, F> {
+impl<L: fmt::Display + Send, F: Future<Output = ()> + Send> NamedFuture for Labelled<L, F> {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
         self.project().future.poll(cx)
     }

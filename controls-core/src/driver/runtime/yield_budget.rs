@@ -32,7 +32,6 @@ pub struct YieldBudget {
 }
 
 impl YieldBudget {
-    #[inline]
     fn must_yield(&mut self, runtime: &Runtime) -> bool {
         self.steps += 1;
         // The clock costs as much as a cheap step, so it is read ever more seldom.

@@ -1,12 +1,13 @@
 //! Which service may run, given the others. It tells a service only to start or to stop.
 //!
 //! Each service keeps counts of its neighbours' states, so a change costs one step for each edge.
-//! A service is *doomed* while it runs and must not. A doomed service counts as down, which dooms
-//! its bound dependants in turn, and it is stopped only after them: chains stop from the leaves.
+//! A service that runs and must stop counts as down. So its bound dependants must stop too, and it is
+//! stopped only after them: a chain stops from its last dependant.
 
-use std::collections::VecDeque;
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
 
-use crate::machines::unit::Standing;
+use crate::machines::unit::Activity;
 use crate::values::StopReason;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,10 +16,10 @@ pub(super) struct Edge {
     pub(super) bound: bool,
 }
 
-pub(super) enum Command {
+pub(super) enum Decision {
     Start,
-    Interrupt(StopReason),
-    /// The service at this index has ended for good.
+    Restart(StopReason),
+    /// The service at this index has ended permanently.
     FailFor(usize),
 }
 
@@ -26,52 +27,52 @@ pub(super) enum Command {
 struct Vertex {
     needs: Vec<Edge>,
     dependants: Vec<Edge>,
-    standing: Standing,
-    /// Ready and not doomed.
+    activity: Activity,
+    /// It is ready, and need not stop.
     up: bool,
     needs_down: u32,
     bound_needs_down: u32,
     active_bound_dependants: u32,
     restart_requested: bool,
-    /// A service that it cannot do without has ended for good.
+    /// A service that it cannot do without has ended permanently.
     lost: Option<usize>,
     /// The same, of one that it needs only to begin.
     lost_for_first_run: Option<usize>,
-    told_to_fail: bool,
+    was_failed: bool,
     ended: bool,
     is_cleanup: bool,
     queued: bool,
 }
 
 impl Vertex {
-    fn is_doomed(&self) -> bool {
-        self.standing.active
+    fn must_stop(&self) -> bool {
+        self.activity.active
             && (self.bound_needs_down > 0 || self.restart_requested || self.lost.is_some())
     }
 
-    fn command(&mut self) -> Option<Command> {
-        let awaits_first_run = self.standing.wants_start && !self.standing.has_run;
-        if self.active_bound_dependants > 0 || self.ended || self.told_to_fail {
+    fn decision(&mut self) -> Option<Decision> {
+        let awaits_first_run = self.activity.wants_start && !self.activity.has_run;
+        if self.active_bound_dependants > 0 || self.ended || self.was_failed {
             None
         } else if let Some(lost) = self
             .lost
             .or(self.lost_for_first_run.filter(|_| awaits_first_run))
         {
-            self.told_to_fail = true;
-            Some(Command::FailFor(lost))
-        } else if self.is_doomed() && !self.standing.stopping {
-            Some(Command::Interrupt(if self.bound_needs_down > 0 {
+            self.was_failed = true;
+            Some(Decision::FailFor(lost))
+        } else if self.must_stop() && !self.activity.stopping {
+            Some(Decision::Restart(if self.bound_needs_down > 0 {
                 StopReason::Dependency
             } else {
                 StopReason::Restart
             }))
         } else {
-            let awaited = if self.standing.has_run {
+            let awaited = if self.activity.has_run {
                 self.bound_needs_down
             } else {
                 self.needs_down
             };
-            (self.standing.wants_start && awaited == 0).then_some(Command::Start)
+            (self.activity.wants_start && awaited == 0).then_some(Decision::Start)
         }
     }
 }
@@ -79,7 +80,7 @@ impl Vertex {
 #[derive(Debug, Default)]
 pub(super) struct Dependencies {
     vertices: Vec<Vertex>,
-    /// The services that may have a command waiting.
+    /// The services that may have a decision waiting.
     queue: VecDeque<usize>,
     ready: usize,
     ended: usize,
@@ -102,9 +103,9 @@ impl Dependencies {
             bound_needs_down: needs.iter().filter(|edge| edge.bound).count() as u32,
             needs,
             is_cleanup,
-            standing: Standing {
+            activity: Activity {
                 wants_start: true,
-                ..Standing::default()
+                ..Activity::default()
             },
             ..Vertex::default()
         });
@@ -133,24 +134,24 @@ impl Dependencies {
         !self.queue.is_empty()
     }
 
-    pub(super) fn observe(&mut self, service: usize, standing: Standing) {
+    pub(super) fn observe(&mut self, service: usize, activity: Activity) {
         let vertex = &mut self.vertices[service];
-        let before = std::mem::replace(&mut vertex.standing, standing);
-        if before == standing {
+        let before = core::mem::replace(&mut vertex.activity, activity);
+        if before == activity {
             return;
         }
-        vertex.restart_requested &= standing.active;
-        self.ready = self.ready + usize::from(standing.ready) - usize::from(before.ready);
-        if before.active != standing.active {
+        vertex.restart_requested &= activity.active;
+        self.ready = self.ready + usize::from(activity.ready) - usize::from(before.ready);
+        if before.active != activity.active {
             self.visit(
                 service,
                 |vertex| &mut vertex.needs,
                 |need, bound| {
-                    step(&mut need.active_bound_dependants, bound, standing.active);
+                    step(&mut need.active_bound_dependants, bound, activity.active);
                 },
             );
         }
-        self.publish(service);
+        self.propagate(service);
         self.enqueue(service);
     }
 
@@ -161,7 +162,7 @@ impl Dependencies {
 
     /// The service will never be ready again.
     pub(super) fn end(&mut self, service: usize) {
-        if !std::mem::replace(&mut self.vertices[service].ended, true) {
+        if !core::mem::replace(&mut self.vertices[service].ended, true) {
             self.ended += 1;
             self.working -= usize::from(!self.vertices[service].is_cleanup);
             self.visit(
@@ -180,19 +181,19 @@ impl Dependencies {
     }
 
     /// The next service in the queue, and what it must be told, if anything.
-    pub(super) fn next(&mut self) -> Option<(usize, Option<Command>)> {
+    pub(super) fn next(&mut self) -> Option<(usize, Option<Decision>)> {
         let service = self.queue.pop_front()?;
         self.vertices[service].queued = false;
-        self.publish(service);
+        self.propagate(service);
 
-        Some((service, self.vertices[service].command()))
+        Some((service, self.vertices[service].decision()))
     }
 
     /// Tells the dependants if the service has come up or gone down.
-    fn publish(&mut self, service: usize) {
+    fn propagate(&mut self, service: usize) {
         let vertex = &mut self.vertices[service];
-        let up = vertex.standing.ready && !vertex.is_doomed();
-        if std::mem::replace(&mut vertex.up, up) != up {
+        let up = vertex.activity.ready && !vertex.must_stop();
+        if core::mem::replace(&mut vertex.up, up) != up {
             self.visit(
                 service,
                 |vertex| &mut vertex.dependants,
@@ -210,7 +211,7 @@ impl Dependencies {
         edges: fn(&mut Vertex) -> &mut Vec<Edge>,
         change: impl Fn(&mut Vertex, bool),
     ) {
-        let taken = std::mem::take(edges(&mut self.vertices[service]));
+        let taken = core::mem::take(edges(&mut self.vertices[service]));
         for edge in &taken {
             change(&mut self.vertices[edge.service], edge.bound);
             self.enqueue(edge.service);
@@ -219,7 +220,7 @@ impl Dependencies {
     }
 
     fn enqueue(&mut self, service: usize) {
-        if !std::mem::replace(&mut self.vertices[service].queued, true) {
+        if !core::mem::replace(&mut self.vertices[service].queued, true) {
             self.queue.push_back(service);
         }
     }

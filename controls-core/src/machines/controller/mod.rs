@@ -6,25 +6,30 @@ mod reserve;
 mod settings;
 mod shutdown;
 
-use std::collections::BTreeSet;
+use alloc::boxed::Box;
+use alloc::collections::BTreeSet;
+use alloc::format;
+use alloc::vec::Vec;
 
-use dependencies::{Command, Dependencies};
+use dependencies::{Decision, Dependencies};
 pub use registration::Dependency;
-use reserve::Claims;
+use reserve::Chain;
 pub use settings::{ControllerSettings, StopOrder};
 use shutdown::Shutdown;
 
-use super::Owner;
-use super::effect::{Effect, Notice};
-use super::health::{CheckMachine, Question};
-use super::reports::{Cause, Failure, Outcome, UnitStop};
-use super::roster::{BATCH, Roster};
-use crate::values::{Error, Instant, Name, State, StopReason, UnitId};
+use super::health::{CheckMachine, ReportKind};
+use super::input::Input;
+use super::output::Output;
+use super::owner::OwnerMachine;
+use super::reports::{Cause, CheckResult, Failure, Outcome, UnitStop};
+use super::unit::{Notification, Unit};
+use super::units::Units;
+use crate::values::{BoxError, Error, Instant, Name, State, StopReason, UnitId, run_batch};
 
 /// All that a controller decides. See the [module](super) for how to drive it.
 ///
 /// ```
-/// use controls_core::machines::{ControllerMachine, Effect, Owner};
+/// use controls_core::machines::{ControllerMachine, Output, OwnerMachine};
 /// use controls_core::policy::{Role, Rules};
 /// use controls_core::{ControllerSettings, Instant};
 ///
@@ -33,24 +38,23 @@ use crate::values::{Error, Instant, Name, State, StopReason, UnitId};
 /// let api = machine.register("api".into(), &Rules::new(Role::Service), &[], (), now)?;
 /// machine.start(now)?;
 ///
-/// let mut effects = std::iter::from_fn(|| machine.poll_effect(now));
-/// assert!(effects.any(|effect| matches!(effect, Effect::Launch { id, .. } if id == api)));
+/// machine.handle_timeout(now);
+/// let mut outputs = std::iter::from_fn(|| machine.poll_output());
+/// assert!(outputs.any(|output| matches!(output, Output::Spawn(id, _) if id == api)));
 /// # Ok::<(), controls_core::BoxError>(())
 /// ```
 #[derive(Debug)]
-pub struct ControllerMachine<P> {
-    roster: Roster<P>,
+pub struct ControllerMachine<D> {
+    units: Units<D>,
     settings: ControllerSettings,
     state: State,
     /// In registration order. No service is ever removed, so a slot is also an index here.
     services: Vec<UnitId>,
     dependencies: Dependencies,
-    /// For each service, the claims of the longest chain of those that stop after it.
-    claims_below: Vec<Claims>,
+    /// For each service, the chain of the longest chain of those that stop after it.
+    chains_below: Vec<Chain>,
     /// The most that any service has there.
-    most_claims: Claims,
-    /// How many more services may be looked at before the rest must wait for a `tick`.
-    credit: usize,
+    longest_chain: Chain,
     checks: Vec<CheckMachine>,
     check_names: BTreeSet<Name>,
     start_deadline: Instant,
@@ -62,25 +66,24 @@ pub struct ControllerMachine<P> {
     /// How each service ended, kept until its turn in the shutdown has come.
     stops: Vec<Option<UnitStop>>,
     panicked: bool,
-    shutdown: Option<Shutdown>,
+    shutdown: Option<Box<Shutdown>>,
     outcome: Option<Outcome>,
 }
 
-impl<P: Default> ControllerMachine<P> {
+impl<D: Default> ControllerMachine<D> {
     /// A controller in the state `New`. `seed` drives the jitter.
     pub fn new(seed: u64, settings: ControllerSettings) -> Self {
-        let mut roster = Roster::new(seed, settings.shutdown_timeout);
-        roster.gate_restarts();
-        roster.watch_units();
+        let mut units = Units::new(seed, settings.shutdown_timeout);
+        units.enable_dependencies();
         Self {
-            roster,
+            units,
             settings,
             state: State::New,
             services: Vec::new(),
             dependencies: Dependencies::default(),
-            claims_below: Vec::new(),
-            most_claims: Claims::default(),
-            credit: BATCH,
+            chains_below: Vec::new(),
+            longest_chain: Chain::default(),
+
             checks: Vec::new(),
             check_names: BTreeSet::new(),
             start_deadline: Instant::NEVER,
@@ -105,7 +108,19 @@ impl<P: Default> ControllerMachine<P> {
         &mut self.checks
     }
 
-    /// Launches each service as soon as those that it needs are ready.
+    /// Ends the run under way of the check at `index`. `None`, or a result that comes late, is a time-out.
+    pub fn finish_check(&mut self, index: usize, result: Option<CheckResult>, now: Instant) {
+        let Some(check) = self.checks.get_mut(index) else {
+            return;
+        };
+        let was_degraded = check.is_degraded();
+        check.finish(result, now);
+        if check.is_degraded() != was_degraded {
+            self.units.push_output(Output::StateChanged);
+        }
+    }
+
+    /// Lets [`handle_timeout`](OwnerMachine::handle_timeout) spawn each service as soon as those that it needs are ready.
     ///
     /// # Errors
     ///
@@ -114,7 +129,8 @@ impl<P: Default> ControllerMachine<P> {
         match self.state {
             State::New => {
                 (self.state, self.start_deadline) =
-                    (State::Running, now + self.settings.start_timeout)
+                    (State::Running, now + self.settings.start_timeout);
+                self.units.push_output(Output::StateChanged);
             }
             State::Running => {}
             State::Stopping | State::Stopped => return Err(Error::Stopped),
@@ -122,10 +138,11 @@ impl<P: Default> ControllerMachine<P> {
         Ok(())
     }
 
-    /// From now on, begins the shutdown when a service has ended for good before all were ready, or
+    /// From now on, begins the shutdown when a service has ended permanently before all were ready, or
     /// when every service but the cleanups has ended.
-    pub fn stop_when_pointless(&mut self) {
+    pub fn stop_when_pointless(&mut self, now: Instant) {
         self.stop_when_pointless = true;
+        self.handle_notifications(now);
     }
 
     /// Stops a service's run and starts another, or ends its backoff. No restart is spent, and its
@@ -138,34 +155,33 @@ impl<P: Default> ControllerMachine<P> {
         if self.state >= State::Stopping {
             return Err(Error::Stopped);
         }
-        if let Some(id) = self.roster.prepare_restart(name, now)? {
+        if let Some(id) = self.units.prepare_restart(name, now)? {
             self.dependencies.request_restart(id.slot as usize);
         }
+        self.advance(now);
         Ok(())
     }
 
     /// `Ok` once every service has been ready at one time, or the reason why that will not happen.
-    #[inline]
     pub fn startup(&self) -> Option<&Result<(), Error>> {
         self.startup.as_ref()
     }
 
-    /// Notes that a whole report on [`Startup`](Question::Startup) has been healthy.
+    /// Notes that a whole report on [`Startup`](ReportKind::Startup) has been healthy.
     pub fn pass_startup(&mut self) {
         self.has_passed_startup = true;
     }
 
-    /// Whether every report on the startup passes from now on. Unless a check has a say, that is as
+    /// Whether every report on the startup passes from now on. Unless a check counts for it, that is as
     /// soon as all services have been ready.
     pub fn has_passed_startup(&self) -> bool {
-        let has_a_say = |check: &CheckMachine| Question::Startup.includes(check.settings().kind);
-        self.has_passed_startup || self.was_ever_ready() && !self.checks.iter().any(has_a_say)
+        let counts = |check: &CheckMachine| ReportKind::Startup.includes(check.settings().kind);
+        self.has_passed_startup || self.was_ever_ready() && !self.checks.iter().any(counts)
     }
 
     /// Whether a service is in trouble or has trouble beneath it, or a periodic check is degraded.
     pub fn has_trouble(&self) -> bool {
-        self.roster.troubled() + self.roster.troubled_beneath() > 0
-            || self.checks.iter().any(CheckMachine::is_degraded)
+        self.units.has_trouble() || self.checks.iter().any(CheckMachine::is_degraded)
     }
 
     /// Whether a service's panic has become the process's.
@@ -179,55 +195,63 @@ impl<P: Default> ControllerMachine<P> {
     }
 
     fn name(&self, service: usize) -> Name {
-        self.roster
-            .unit(self.services[service])
+        self.units
+            .get(self.services[service])
             .map(|unit| unit.name.clone())
             .unwrap_or_default()
     }
 
-    fn react(&mut self, now: Instant) {
-        loop {
-            while let Some(notice) = self.roster.pop_notice() {
-                self.take_notice(notice, now);
+    /// Acts on what the services have done, for one batch of them.
+    fn advance(&mut self, now: Instant) {
+        self.handle_notifications(now);
+        run_batch(|| {
+            let has_stepped = self.follow_dependencies(now) || self.advance_shutdown(now);
+            self.handle_notifications(now);
+            has_stepped
+        });
+        self.finish_shutdown_if_done();
+    }
+
+    fn handle_notifications(&mut self, now: Instant) {
+        while let Some(notification) = self.units.pop_notification() {
+            match notification {
+                Notification::Changed(id) => self.service_changed(id),
+                Notification::Failed(failure) => self.service_failed(*failure, now),
+                Notification::Done(stop) => self.service_done(stop),
+                Notification::WantsPermit(_) | Notification::ExitedLate(_) => {}
             }
-            if self.state == State::Running {
-                self.watch_startup(now);
-            }
-            if !self.command_next(now) {
-                return;
+        }
+        if self.state == State::Running {
+            self.watch_startup(now);
+        }
+    }
+
+    fn service_changed(&mut self, id: UnitId) {
+        if let Some(activity) = self.units.get(id).map(Unit::activity) {
+            self.dependencies.observe(id.slot as usize, activity);
+            if activity.finished {
+                self.service_ended(id);
             }
         }
     }
 
-    fn take_notice(&mut self, notice: Notice, now: Instant) {
-        match notice {
-            Notice::Changed(id) => {
-                let Some(standing) = self.roster.unit(id).map(super::unit::Unit::standing) else {
-                    return;
-                };
-                self.dependencies.observe(id.slot as usize, standing);
-                if standing.finished {
-                    self.service_ended(id);
-                }
-            }
-            Notice::Failed { failure, fatal } => {
-                self.service_ended(failure.id);
-                if fatal || self.settings.stop_on_failure {
-                    let cause = if fatal { Cause::Panic } else { Cause::Failure };
-                    self.trigger(cause(failure.name.clone()), now);
-                }
-                self.panicked |= fatal;
-                self.failures.push(Failure::clone(&failure));
-                self.roster.push_effect(Effect::Failed(failure));
-            }
-            Notice::Settled(stop) => {
-                self.panicked |= stop.fatal;
-                let service = stop.id.slot as usize;
-                self.stops[service] = Some(stop);
-                self.service_settled(service, now);
-            }
-            Notice::WantsStart(_) | Notice::Returned(_) => {}
+    fn service_failed(&mut self, failure: Failure, now: Instant) {
+        self.service_ended(failure.id);
+        let is_fatal = failure.panicked
+            && self
+                .units
+                .get(failure.id)
+                .is_some_and(|unit| unit.rules.panic_is_fatal());
+        if is_fatal || self.settings.stop_on_failure {
+            let cause = if is_fatal {
+                Cause::Panic
+            } else {
+                Cause::Failure
+            };
+            self.trigger(cause(failure.name.clone()), now);
         }
+        self.panicked |= is_fatal;
+        self.failures.push(failure);
     }
 
     fn service_ended(&mut self, id: UnitId) {
@@ -236,6 +260,7 @@ impl<P: Default> ControllerMachine<P> {
             self.startup = Some(Err(Error::StartFailed {
                 name: self.name(id.slot as usize),
             }));
+            self.units.push_output(Output::StateChanged);
         }
     }
 
@@ -246,6 +271,7 @@ impl<P: Default> ControllerMachine<P> {
     fn watch_startup(&mut self, now: Instant) {
         if self.startup.is_none() && self.dependencies.all_ready() {
             (self.startup, self.start_deadline) = (Some(Ok(())), Instant::NEVER);
+            self.units.push_output(Output::StateChanged);
         }
         match &self.startup {
             _ if !self.stop_when_pointless => {}
@@ -263,24 +289,27 @@ impl<P: Default> ControllerMachine<P> {
         }
     }
 
-    /// Looks at one more service. False if there is none, or it must wait for the next `tick`.
-    fn command_next(&mut self, now: Instant) -> bool {
-        if self.state != State::Running || (self.credit == 0 && self.dependencies.has_work()) {
+    /// Starts, restarts or fails one more service, if its dependencies call for that. False if there
+    /// is none to look at.
+    fn follow_dependencies(&mut self, now: Instant) -> bool {
+        if self.state != State::Running {
             return false;
         }
-        let Some((service, command)) = self.dependencies.next() else {
-            self.credit = BATCH;
+        let Some((service, decision)) = self.dependencies.next() else {
             return false;
         };
-        self.credit -= 1;
         let id = self.services[service];
-        match command {
-            Some(Command::Start) => self.roster.start(id, now),
-            Some(Command::Interrupt(reason)) => self.roster.interrupt(id, reason, now),
-            Some(Command::FailFor(lost)) => {
+        match decision {
+            Some(Decision::Start) => self.units.start(id, now),
+            Some(Decision::Restart(reason)) => self.units.force_restart(id, reason, now),
+            Some(Decision::FailFor(lost)) => {
                 let error = format!("it needs {:?}, which has ended for good", self.name(lost));
-                self.roster
-                    .condemn(id, error.into(), StopReason::Dependency, now);
+                self.units.force_failure(
+                    id,
+                    BoxError::from(error).into(),
+                    StopReason::Dependency,
+                    now,
+                );
             }
             None => {}
         }
@@ -292,24 +321,22 @@ impl<P: Default> ControllerMachine<P> {
     }
 }
 
-impl<P: Default> Owner<P> for ControllerMachine<P> {
+impl<D: Default> OwnerMachine<D> for ControllerMachine<D> {
     fn state(&self) -> State {
         self.state
     }
 
-    fn roster(&self) -> &Roster<P> {
-        &self.roster
+    fn units(&self) -> &Units<D> {
+        &self.units
     }
 
-    fn roster_mut(&mut self) -> &mut Roster<P> {
-        &mut self.roster
+    fn units_mut(&mut self) -> &mut Units<D> {
+        &mut self.units
     }
 
-    fn poll_effect(&mut self, now: Instant) -> Option<Effect<P>> {
-        self.roster.pop_effect().or_else(|| {
-            self.react(now);
-            self.roster.pop_effect()
-        })
+    fn handle_input(&mut self, id: UnitId, input: Input, now: Instant) {
+        self.units.handle_input(id, input, now);
+        self.advance(now);
     }
 
     fn next_deadline(&self) -> Instant {
@@ -318,15 +345,14 @@ impl<P: Default> Owner<P> for ControllerMachine<P> {
             None if self.state == State::Running && self.dependencies.has_work() => Instant::ORIGIN,
             None => self.start_deadline,
         };
-        own.min(self.roster.next_deadline())
+        own.min(self.units.next_deadline())
     }
 
-    fn tick(&mut self, now: Instant) {
-        self.credit = BATCH;
-        self.react(now);
+    fn handle_timeout(&mut self, now: Instant) {
+        self.handle_notifications(now);
         if self.state == State::Running && self.start_deadline <= now {
             let late = self
-                .roster
+                .units
                 .health()
                 .into_iter()
                 .filter(|service| !service.ready);
@@ -335,7 +361,8 @@ impl<P: Default> Owner<P> for ControllerMachine<P> {
                 now,
             );
         }
-        self.tick_shutdown(now);
-        self.roster.tick(now);
+        self.handle_shutdown_timeout(now);
+        self.units.handle_timeout(now);
+        self.advance(now);
     }
 }

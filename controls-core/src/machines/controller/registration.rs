@@ -2,8 +2,8 @@
 
 use super::ControllerMachine;
 use super::dependencies::Edge;
-use crate::machines::Refused;
 use crate::machines::health::{CheckMachine, CheckSettings};
+use crate::machines::units::Rejected;
 use crate::policy::Rules;
 use crate::values::{Error, Instant, Name, State, UnitId};
 
@@ -16,7 +16,7 @@ pub struct Dependency {
     pub bound: bool,
 }
 
-impl<P: Default> ControllerMachine<P> {
+impl<D: Default> ControllerMachine<D> {
     /// Adds a service.
     ///
     /// # Errors
@@ -28,10 +28,10 @@ impl<P: Default> ControllerMachine<P> {
         name: Name,
         rules: &Rules,
         needs: &[Dependency],
-        payload: P,
+        data: D,
         now: Instant,
-    ) -> Result<UnitId, Refused<P>> {
-        let edges = self.admit(&name).and_then(|()| {
+    ) -> Result<UnitId, Rejected<D>> {
+        let edges = self.check_name(&name).and_then(|()| {
             needs
                 .iter()
                 .map(|need| self.edge(&name, rules, need))
@@ -39,13 +39,13 @@ impl<P: Default> ControllerMachine<P> {
         });
         let edges = match edges {
             Ok(edges) => edges,
-            Err(error) => return Err(Refused { error, payload }),
+            Err(error) => return Err(Rejected { error, data }),
         };
-        let id = self.roster.add(name, rules, payload, now)?;
+        let id = self.units.add(name, rules, data, now)?;
         self.dependencies.add(edges, rules.is_cleanup);
         self.services.push(id);
         self.stops.push(None);
-        self.add_claims();
+        self.add_chain();
         Ok(id)
     }
 
@@ -55,8 +55,8 @@ impl<P: Default> ControllerMachine<P> {
     ///
     /// The name is invalid or in use, the interval is zero, or the controller is not `New`.
     pub fn register_check(&mut self, name: Name, settings: CheckSettings) -> Result<(), Error> {
-        self.admit(&name)?;
-        if self.roster.find(&name).is_some() {
+        self.check_name(&name)?;
+        if self.units.find(&name).is_some() {
             return Err(Error::NameInUse { name });
         }
         if settings.every.is_some_and(|interval| interval.is_zero()) {
@@ -70,7 +70,7 @@ impl<P: Default> ControllerMachine<P> {
         Ok(())
     }
 
-    fn admit(&self, name: &Name) -> Result<(), Error> {
+    fn check_name(&self, name: &Name) -> Result<(), Error> {
         match self.state {
             State::New => name.validate()?,
             State::Running => return Err(Error::AlreadyStarted),
@@ -92,7 +92,7 @@ impl<P: Default> ControllerMachine<P> {
             name: name.clone(),
             dependency: need.name.clone(),
         };
-        let id = self.roster.find(&need.name).ok_or_else(unknown)?;
+        let id = self.units.find(&need.name).ok_or_else(unknown)?;
         Ok(Edge {
             service: id.slot as usize,
             bound: need.bound,

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use core::time::Duration;
 
 use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
 

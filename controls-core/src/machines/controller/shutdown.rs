@@ -1,32 +1,33 @@
 //! A controller's shutdown: the drain delay, and then each service when those above it have gone.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec;
+use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::{ControllerMachine, StopOrder};
+use crate::machines::output::Output;
 use crate::machines::reports::{Cause, Outcome, UnitStop};
-use crate::machines::roster::BATCH;
-use crate::values::{Error, Instant, State, StopReason};
+use crate::values::{Error, Instant, State, StopReason, run_batch};
 
 #[derive(Debug)]
 pub(super) struct Shutdown {
     cause: Cause,
     reason: StopReason,
-    /// When a `tick` must end the drain, or pass on an earlier `end`.
+    /// When a `handle_timeout` must end the drain, or pass on an earlier `end`.
     due: Instant,
     /// When the drain ended.
     turns_began: Instant,
     end: Instant,
     /// For each service, how many of those above it have gone. `None` until the drain is over.
-    gone_above: Option<Vec<u32>>,
+    stopped_above: Option<Vec<u32>>,
     /// The services that have just got their turn, or ended in it.
     turns: Vec<usize>,
     /// The services that may have none above them, and are yet to be looked at.
-    unseen: Range<usize>,
+    unchecked: Range<usize>,
     /// Those in `stopping` below this index have yet to hear of an earlier `end`.
-    untold: usize,
-    /// How many more services may be looked at before the rest must wait for a `tick`.
-    credit: usize,
+    to_update: usize,
     /// The services that have been told to stop, each with the end of its turn unless that is over.
     stopping: BTreeMap<usize, Option<Instant>>,
     /// The turns in `stopping`, by their ends.
@@ -46,14 +47,14 @@ impl Shutdown {
     }
 
     fn has_work(&self) -> bool {
-        !self.turns.is_empty() || !self.unseen.is_empty() || self.untold > 0
+        !self.turns.is_empty() || !self.unchecked.is_empty() || self.to_update > 0
     }
 
     fn cap(&mut self, limit: Instant, now: Instant) {
         if limit < self.end {
             self.end = limit;
             // The drain must leave the services some of a parent's budget.
-            let latest = if self.gone_above.is_some() {
+            let latest = if self.stopped_above.is_some() {
                 now
             } else {
                 now + (limit - now) / 2
@@ -63,7 +64,7 @@ impl Shutdown {
     }
 }
 
-impl<P: Default> ControllerMachine<P> {
+impl<D: Default> ControllerMachine<D> {
     /// Begins the shutdown, which ends by `limit` at the latest. A later call keeps the first cause,
     /// and can only bring the end forward.
     pub fn stop(&mut self, cause: Cause, reason: StopReason, limit: Instant, now: Instant) {
@@ -73,29 +74,32 @@ impl<P: Default> ControllerMachine<P> {
             } else {
                 State::Stopping
             };
-            self.roster.begin_draining();
-            self.roster.close();
+            self.units.begin_draining();
+            self.units.close();
             self.startup.get_or_insert(Err(Error::Stopped));
+            self.units.push_output(Output::StateChanged);
         }
         let due = if self.was_ever_ready() {
             now + self.settings.drain_delay
         } else {
             now
         };
-        let shutdown = self.shutdown.get_or_insert_with(|| Shutdown {
-            cause,
-            reason,
-            due,
-            end: due + self.settings.shutdown_timeout,
-            turns_began: due,
-            gone_above: None,
-            turns: Vec::new(),
-            unseen: 0..0,
-            untold: 0,
-            credit: 0,
-            stopping: BTreeMap::new(),
-            turn_ends: BTreeSet::new(),
-            stops: Vec::new(),
+        let shutdown = self.shutdown.get_or_insert_with(|| {
+            Box::new(Shutdown {
+                cause,
+                reason,
+                due,
+                end: due + self.settings.shutdown_timeout,
+                turns_began: due,
+                stopped_above: None,
+                turns: Vec::new(),
+                unchecked: 0..0,
+                to_update: 0,
+
+                stopping: BTreeMap::new(),
+                turn_ends: BTreeSet::new(),
+                stops: Vec::new(),
+            })
         });
         shutdown.cap(limit, now);
     }
@@ -126,39 +130,46 @@ impl<P: Default> ControllerMachine<P> {
         }
     }
 
-    pub(super) fn tick_shutdown(&mut self, now: Instant) {
-        let is_due = |shutdown: &mut Shutdown| shutdown.next_deadline() <= now;
+    /// Ends the drain, and the turns that have run out of time.
+    pub(super) fn handle_shutdown_timeout(&mut self, now: Instant) {
+        let is_due = |shutdown: &mut Box<Shutdown>| shutdown.next_deadline() <= now;
         let Some(mut shutdown) = self.shutdown.take_if(is_due) else {
             return;
         };
         if shutdown.due <= now {
             shutdown.due = Instant::NEVER;
             let all = self.services.len();
-            if shutdown.gone_above.is_some() {
-                shutdown.untold = all;
+            if shutdown.stopped_above.is_some() {
+                shutdown.to_update = all;
             } else {
                 shutdown.turns_began = now;
-                (shutdown.gone_above, shutdown.unseen) = (Some(vec![0; all]), 0..all);
+                (shutdown.stopped_above, shutdown.unchecked) = (Some(vec![0; all]), 0..all);
             }
         }
-        shutdown.credit = BATCH;
-        let overdue = shutdown
-            .turn_ends
-            .iter()
-            .take_while(|&&(end, _)| end <= now);
-        for (_, service) in overdue.take(BATCH).copied().collect::<Vec<_>>() {
-            self.end_turn(&mut shutdown, service);
-        }
-        self.give_turns(shutdown, now);
+        run_batch(|| {
+            let overdue = shutdown
+                .turn_ends
+                .first()
+                .copied()
+                .filter(|&(end, _)| end <= now);
+            overdue
+                .map(|(_, service)| self.end_turn(&mut shutdown, service))
+                .is_some()
+        });
+        self.shutdown = Some(shutdown);
     }
 
-    pub(super) fn service_settled(&mut self, service: usize, now: Instant) {
-        if let Some(mut shutdown) = self
+    /// The service has exited or been abandoned.
+    pub(super) fn service_done(&mut self, stop: UnitStop) {
+        let service = stop.id.slot as usize;
+        self.panicked |= stop.fatal;
+        self.stops[service] = Some(stop);
+        if let Some(shutdown) = self
             .shutdown
-            .take_if(|shutdown| shutdown.stopping.contains_key(&service))
+            .as_mut()
+            .filter(|shutdown| shutdown.stopping.contains_key(&service))
         {
             shutdown.turns.push(service);
-            self.give_turns(shutdown, now);
         }
     }
 
@@ -166,13 +177,13 @@ impl<P: Default> ControllerMachine<P> {
     fn next_turn(&self, shutdown: &mut Shutdown) -> Option<usize> {
         if let Some(service) = shutdown.turns.pop() {
             Some(service)
-        } else if shutdown.untold > 0 {
-            let service = shutdown.stopping.range(..shutdown.untold).next_back();
+        } else if shutdown.to_update > 0 {
+            let service = shutdown.stopping.range(..shutdown.to_update).next_back();
             let service = service.map(|(&service, _)| service);
-            shutdown.untold = service.unwrap_or(0);
+            shutdown.to_update = service.unwrap_or(0);
             service
         } else {
-            let service = shutdown.unseen.next_back()?;
+            let service = shutdown.unchecked.next_back()?;
             (self.count_above(service) == 0).then_some(service)
         }
     }
@@ -191,7 +202,7 @@ impl<P: Default> ControllerMachine<P> {
             *end = turn.end.min(*end);
             shutdown.turn_ends.insert((*end, service));
         }
-        self.roster
+        self.units
             .stop(self.services[service], shutdown.reason, turn.budget, now);
     }
 
@@ -202,30 +213,40 @@ impl<P: Default> ControllerMachine<P> {
             Some(Some(end)) => _ = shutdown.turn_ends.remove(&(end, service)),
             None => {}
         }
-        let gone_above = shutdown.gone_above.get_or_insert_default();
+        let stopped_above = shutdown.stopped_above.get_or_insert_default();
         for next in self.below(service) {
-            gone_above[next] += 1;
-            let is_free = gone_above[next] as usize == self.count_above(next);
+            stopped_above[next] += 1;
+            let is_free = stopped_above[next] as usize == self.count_above(next);
             shutdown.turns.extend(is_free.then_some(next));
         }
     }
 
-    fn give_turns(&mut self, mut shutdown: Shutdown, now: Instant) {
-        while shutdown.credit > 0 && shutdown.has_work() {
-            shutdown.credit -= 1;
-            if let Some(service) = self.next_turn(&mut shutdown) {
-                self.give_turn(&mut shutdown, service, now);
-            }
-        }
-        if shutdown.stopping.is_empty() && !shutdown.has_work() {
-            self.state = State::Stopped;
-            self.outcome.get_or_insert_with(|| Outcome {
-                cause: shutdown.cause.clone(),
-                failures: std::mem::take(&mut self.failures).into(),
-                stops: std::mem::take(&mut shutdown.stops).into(),
-                panicked: self.panicked,
-            });
+    /// Looks at one more service, and gives it its turn if that has come. False if there is none.
+    pub(super) fn advance_shutdown(&mut self, now: Instant) -> bool {
+        let Some(mut shutdown) = self.shutdown.take_if(|shutdown| shutdown.has_work()) else {
+            return false;
+        };
+        if let Some(service) = self.next_turn(&mut shutdown) {
+            self.give_turn(&mut shutdown, service, now);
         }
         self.shutdown = Some(shutdown);
+        true
+    }
+
+    pub(super) fn finish_shutdown_if_done(&mut self) {
+        let (Some(shutdown), None) = (&mut self.shutdown, &self.outcome) else {
+            return;
+        };
+        if shutdown.stopped_above.is_some() && shutdown.stopping.is_empty() && !shutdown.has_work()
+        {
+            self.state = State::Stopped;
+            self.outcome = Some(Outcome {
+                cause: shutdown.cause.clone(),
+                failures: core::mem::take(&mut self.failures).into(),
+                stops: core::mem::take(&mut shutdown.stops).into(),
+                panicked: self.panicked,
+            });
+            self.units.push_output(Output::StateChanged);
+        }
     }
 }

@@ -1,6 +1,6 @@
-use std::time::Duration;
+use core::time::Duration;
 
-use super::Question;
+use super::ReportKind;
 use crate::machines::reports::{CheckKind, CheckResult};
 use crate::values::{HealthStatus, Instant, Name};
 
@@ -28,10 +28,10 @@ impl CheckSettings {
     }
 }
 
-/// A claim on the result of one run of a check.
+/// Identifies one run of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket {
-    run: u64,
+pub struct CheckRun {
+    number: u64,
     /// When that run times out.
     pub deadline: Instant,
 }
@@ -41,11 +41,11 @@ pub struct Ticket {
 pub struct CheckMachine {
     name: Name,
     settings: CheckSettings,
-    under_way: Option<Ticket>,
+    under_way: Option<CheckRun>,
     finished: u64,
     latest: Option<CheckResult>,
     /// When the latest result came, or else when the first run began.
-    heard_at: Option<Instant>,
+    updated_at: Option<Instant>,
 }
 
 impl CheckMachine {
@@ -56,7 +56,7 @@ impl CheckMachine {
             under_way: None,
             finished: 0,
             latest: None,
-            heard_at: None,
+            updated_at: None,
         }
     }
 
@@ -71,55 +71,55 @@ impl CheckMachine {
     }
 
     /// Joins the run under way, or begins one.
-    pub fn join(&mut self, now: Instant) -> Ticket {
-        self.heard_at.get_or_insert(now);
-        *self.under_way.get_or_insert(Ticket {
-            run: self.finished,
+    pub fn join(&mut self, now: Instant) -> CheckRun {
+        self.updated_at.get_or_insert(now);
+        *self.under_way.get_or_insert(CheckRun {
+            number: self.finished,
             deadline: now + self.settings.timeout(),
         })
     }
 
     /// Ends the run under way. `None`, or a result that comes late, is a time-out.
-    pub fn finish(&mut self, result: Option<CheckResult>, now: Instant) {
-        let Some(ticket) = self.under_way.take() else {
+    pub(in crate::machines) fn finish(&mut self, result: Option<CheckResult>, now: Instant) {
+        let Some(run) = self.under_way.take() else {
             return;
         };
         self.latest = Some(
             result
-                .filter(|_| now <= ticket.deadline)
+                .filter(|_| now <= run.deadline)
                 .unwrap_or_else(|| self.timed_out()),
         );
-        self.heard_at = Some(now);
+        self.updated_at = Some(now);
         self.finished += 1;
     }
 
-    /// Whether the ticket's run has ended.
-    pub fn has_finished(&self, ticket: Ticket) -> bool {
-        self.finished > ticket.run
+    /// Whether that run has ended.
+    pub fn has_finished(&self, run: CheckRun) -> bool {
+        self.finished > run.number
     }
 
-    /// The entry of an on-demand check, once the ticket's run has ended or timed out.
-    pub fn redeem(&self, ticket: Ticket) -> CheckResult {
+    /// The entry of an on-demand check, once that run has ended or timed out.
+    pub fn result_of(&self, run: CheckRun) -> CheckResult {
         self.latest
             .clone()
-            .filter(|_| self.has_finished(ticket))
+            .filter(|_| self.has_finished(run))
             .unwrap_or_else(|| self.timed_out())
     }
 
     /// The entry of a periodic check. `None` for one that runs on demand.
-    pub fn periodic_answer(&self, question: Question, now: Instant) -> Option<CheckResult> {
+    pub fn periodic_result(&self, report_kind: ReportKind, now: Instant) -> Option<CheckResult> {
         let limit = self
             .settings
             .every?
             .saturating_mul(3)
             .saturating_add(self.settings.timeout());
-        let age = now - self.heard_at.unwrap_or(now);
+        let age = now - self.updated_at.unwrap_or(now);
         Some(match &self.latest {
             _ if age > limit => {
                 CheckResult::unhealthy(format_args!("stale: no result for {age:.1?}"))
             }
             Some(result) => result.clone(),
-            None if matches!(question, Question::Readiness | Question::Startup) => {
+            None if matches!(report_kind, ReportKind::Readiness | ReportKind::Startup) => {
                 CheckResult::unhealthy("no result yet")
             }
             None => CheckResult::healthy(),

@@ -2,15 +2,19 @@
 
 mod check;
 
-pub use check::{CheckMachine, CheckSettings, Ticket};
+pub use check::{CheckMachine, CheckRun, CheckSettings};
 
-use super::Roster;
+use alloc::format;
+use alloc::string::ToString;
+use alloc::vec::Vec;
+
 use super::reports::{CheckKind, CheckResult, ChildStatus, Counts, HealthEntry, HealthReport};
+use super::units::Units;
 use crate::values::{ChildState, HealthStatus, State};
 
-/// The questions that a report can answer.
+/// The kinds of health report, by the question that each answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Question {
+pub enum ReportKind {
     /// Is anything wrong?
     Status,
     /// Should the process be left running?
@@ -21,7 +25,7 @@ pub enum Question {
     Startup,
 }
 
-impl Question {
+impl ReportKind {
     /// Whether a check of this kind is part of the answer.
     pub fn includes(self, kind: CheckKind) -> bool {
         !matches!(
@@ -32,7 +36,7 @@ impl Question {
     }
 
     /// The answer for something that is not serving, and that restarting the process would not help.
-    fn not_serving(self, why: impl std::fmt::Display) -> CheckResult {
+    fn not_serving(self, why: impl core::fmt::Display) -> CheckResult {
         match self {
             Self::Liveness => CheckResult::healthy(),
             Self::Status | Self::Readiness | Self::Startup => CheckResult::unhealthy(why),
@@ -40,12 +44,12 @@ impl Question {
     }
 
     /// The answer for every entry once the shutdown has begun.
-    pub fn while_closing(self) -> CheckResult {
+    pub fn during_shutdown(self) -> CheckResult {
         self.not_serving("the shutdown has begun")
     }
 
     /// The answer for a service that is not up. `None` means that its probes speak for it.
-    pub fn about_service(self, service: &ChildStatus) -> Option<CheckResult> {
+    pub fn for_service(self, service: &ChildStatus) -> Option<CheckResult> {
         let why = || match &service.last_error {
             Some(error) => format!("{}: {error:#}", service.state),
             None => service.state.to_string(),
@@ -60,7 +64,7 @@ impl Question {
 
     /// The answer for a service that is up and whose probes pass. `beneath` describes the trouble in
     /// the owners that it runs.
-    pub fn about_passing_service(
+    pub fn for_passing_service(
         self,
         service: &ChildStatus,
         beneath: impl FnOnce() -> CheckResult,
@@ -105,9 +109,9 @@ pub fn judge_children(counts: Counts, troubled: usize) -> CheckResult {
 }
 
 /// Like [`judge_children`], and also degraded while a child has trouble beneath it.
-pub fn judge_tree<P: Default>(roster: &Roster<P>) -> CheckResult {
-    let counts = roster.counts();
-    match (roster.troubled(), roster.troubled_beneath()) {
+pub fn judge_tree<D>(units: &Units<D>) -> CheckResult {
+    let counts = units.counts();
+    match (units.troubled(), units.troubled_beneath()) {
         (0, beneath @ 1..) => CheckResult::degraded(format_args!(
             "trouble beneath {beneath} of {} children",
             counts.total()

@@ -1,4 +1,5 @@
-use std::time::Duration;
+use alloc::boxed::Box;
+use core::time::Duration;
 
 use crate::values::{Instant, Name, Path, SharedError, StopKind, StopReason, UnitId};
 
@@ -77,7 +78,7 @@ pub enum EventKind {
         /// Its length.
         delay: Duration,
     },
-    /// The unit failed for good.
+    /// The unit failed permanently.
     Failed {
         /// Its last error.
         error: SharedError,

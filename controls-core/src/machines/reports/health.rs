@@ -1,4 +1,7 @@
-use std::fmt;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
 
 use crate::values::{BoxError, HealthStatus, Name, State, chain_text};
 
@@ -61,7 +64,7 @@ impl fmt::Display for HealthReport {
     }
 }
 
-impl std::error::Error for HealthReport {}
+impl core::error::Error for HealthReport {}
 
 /// Which reports a check appears in. It is always in the status report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,4 +1,4 @@
-use std::fmt;
+use core::fmt;
 
 /// A report may be logged, and a line must not grow with the number of units.
 const MOST_LISTED: usize = 100;

@@ -5,6 +5,7 @@ mod health;
 mod listing;
 mod outcome;
 mod reconciled;
+mod snapshot;
 mod status;
 mod stop;
 mod tree;
@@ -17,4 +18,4 @@ pub use status::{ChildStatus, Counts, Failure};
 pub use stop::{StopReport, UnitStop};
 pub use tree::{Branch, Tree, TreeUnit};
 
-pub use super::roster::{Health, Statuses};
+pub use snapshot::{Health, Statuses};

@@ -1,6 +1,8 @@
-use std::fmt;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+#[cfg(feature = "driver")]
 use std::process::{ExitCode, Termination};
-use std::sync::Arc;
 
 use super::listing::list;
 use super::{Failure, UnitStop};
@@ -22,7 +24,7 @@ pub enum Cause {
     Parent,
     /// This service panicked.
     Panic(Name),
-    /// This service failed for good.
+    /// This service failed permanently.
     Failure(Name),
     /// These services were not ready when the start timeout passed.
     StartTimeout(Vec<Name>),
@@ -95,7 +97,7 @@ impl Outcome {
         &self.cause
     }
 
-    /// Every service that failed for good, in the order in which they failed.
+    /// Every service that failed permanently, in the order in which they failed.
     pub fn failures(&self) -> &[Failure] {
         &self.failures
     }
@@ -135,12 +137,13 @@ impl fmt::Display for Outcome {
     }
 }
 
-impl std::error::Error for Outcome {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+impl core::error::Error for Outcome {
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
         self.failures.first()?.source()
     }
 }
 
+#[cfg(feature = "driver")]
 impl Termination for Outcome {
     fn report(self) -> ExitCode {
         if !self.is_clean() {

@@ -1,4 +1,4 @@
-use std::fmt;
+use core::fmt;
 
 use crate::values::{ChildState, Instant, Name, SharedError, UnitId};
 
@@ -24,7 +24,7 @@ pub struct ChildStatus {
     pub last_error: Option<SharedError>,
     /// When its backoff ends, if it is in one.
     pub next_retry: Option<Instant>,
-    /// Whether it has failed for good, is abandoned, or is in a backoff after two failures in a row.
+    /// Whether it has failed permanently, is abandoned, or is in a backoff after two failures in a row.
     /// A periodic unit also is from two failed jobs in a row, or one job that outlasts two further
     /// turns, until a job succeeds.
     pub in_trouble: bool,
@@ -36,7 +36,7 @@ pub struct ChildStatus {
     pub detail: Option<Name>,
 }
 
-/// A unit that failed for good.
+/// A unit that failed permanently.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Failure {
@@ -64,8 +64,8 @@ impl fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+impl core::error::Error for Failure {
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
         Some(&*self.error)
     }
 }
@@ -90,21 +90,19 @@ impl Counts {
         ChildState::ALL.iter().copied().zip(self.0)
     }
 
-    #[inline]
     pub(crate) fn enter(&mut self, state: ChildState) {
         self.0[state as usize] += 1;
     }
 
-    #[inline]
     pub(crate) fn leave(&mut self, state: ChildState) {
         self.0[state as usize] -= 1;
     }
 }
 
-impl std::iter::Sum for Counts {
+impl core::iter::Sum for Counts {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |sum, more| {
-            Self(std::array::from_fn(|state| sum.0[state] + more.0[state]))
+            Self(core::array::from_fn(|state| sum.0[state] + more.0[state]))
         })
     }
 }

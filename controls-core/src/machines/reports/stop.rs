@@ -1,6 +1,7 @@
-use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
 
 use super::listing::list;
 use crate::values::{Name, SharedError, StopKind, UnitId};
@@ -104,4 +105,4 @@ impl fmt::Display for StopReport {
     }
 }
 
-impl std::error::Error for StopReport {}
+impl core::error::Error for StopReport {}

@@ -1,12 +1,14 @@
-use std::collections::BTreeMap;
-use std::time::Duration;
+use alloc::collections::BTreeMap;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::time::Duration;
 
 use super::{ChildStatus, Counts, Health};
 use crate::values::{Instant, OwnerKind, Path, State, UnitId};
 
 /// A snapshot of an owner and of every owner beneath it.
 ///
-/// It shares memory with the owners, so it is cheap to take. Each branch is from one moment, and
+/// Each branch is from one moment, and
 /// different branches from moments close together.
 ///
 /// ```
@@ -80,7 +82,7 @@ impl Tree {
             beneath.entry(branch.parent).or_default().push(index);
         }
         let mut stack = vec![(0, self.branches[0].units.iter())];
-        std::iter::from_fn(move || {
+        core::iter::from_fn(move || {
             loop {
                 let (index, units) = stack.last_mut()?;
                 let (index, Some(status)) = (*index, units.next()) else {

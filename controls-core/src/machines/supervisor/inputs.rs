@@ -1,12 +1,12 @@
 //! What an application tells a supervisor.
 
-use std::time::Duration;
+use core::time::Duration;
 
 use crate::machines::reports::Failure;
-use crate::policy::{DEFAULT_SHUTDOWN_TIMEOUT, Rules};
+use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
 use crate::values::{Name, UnitId};
 
-/// A child, by name or by id. A [`Failure`] gives its id, so it never means a namesake.
+/// A child, by name or by id. A [`Failure`] gives its id, so it never means a later child of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -60,29 +60,27 @@ impl Default for SupervisorSettings {
     }
 }
 
-/// A child that is offered to a supervisor.
+/// A child for a supervisor to add. `R` is its [`Rules`](crate::policy::Rules), or a reference to them.
 #[derive(Debug)]
-pub struct Candidate<'a, P> {
+pub struct ChildSpec<R, D> {
     pub(super) name: Name,
-    pub(super) rules: &'a Rules,
+    pub(super) rules: R,
     pub(super) revision: u64,
-    pub(super) payload: P,
+    pub(super) data: D,
 }
 
-impl<'a, P> Candidate<'a, P> {
-    /// One at revision 0. `payload` is what the driver keeps for it.
-    #[inline]
-    pub fn new(name: impl Into<Name>, rules: &'a Rules, payload: P) -> Self {
+impl<R, D> ChildSpec<R, D> {
+    /// One at revision 0. `data` is what the driver keeps for it.
+    pub fn new(name: impl Into<Name>, rules: R, data: D) -> Self {
         Self {
             name: name.into(),
             rules,
             revision: 0,
-            payload,
+            data,
         }
     }
 
     /// Sets what a reconcile compares.
-    #[inline]
     #[must_use]
     pub fn revision(self, revision: u64) -> Self {
         Self { revision, ..self }

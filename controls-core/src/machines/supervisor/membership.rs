@@ -1,56 +1,65 @@
 //! Attaching, detaching and replacing one child.
 
-use std::sync::Arc;
+use alloc::sync::Arc;
 
-use super::{Candidate, SupervisorMachine, Target};
-use crate::machines::effect::Effect;
-use crate::machines::roster::{BATCH, Mark, Refused};
+use super::marks::Mark;
+use super::{ChildSpec, SupervisorMachine, Target};
+use crate::machines::output::{Output, ReconcileId};
+use crate::machines::units::Rejected;
 use crate::policy::{Budget, Rules};
-use crate::values::{Error, Instant, Name, StopKind, StopReason, UnitId};
+use crate::values::{Error, Instant, Name, StopKind, StopReason, UnitId, run_batch};
 
-/// A child that takes the place of its namesake once that is gone. It inherits that one's [`Mark`].
+/// A child that takes the place of the child of the same name once that is gone. It inherits that one's [`Mark`].
 #[derive(Debug)]
-pub(super) struct Successor<P> {
+pub(super) struct Replacement<D> {
     name: Name,
     rules: Arc<Rules>,
-    payload: P,
+    data: D,
 }
 
-impl<P: Default> SupervisorMachine<P> {
+impl<D: Default> SupervisorMachine<D> {
     /// Adds a child, and launches it if the supervisor is running.
     ///
     /// # Errors
     ///
     /// The name or the rules are invalid, the name is in use, or the supervisor has been stopped.
-    #[inline]
-    pub fn attach(&mut self, child: Candidate<'_, P>, now: Instant) -> Result<UnitId, Refused<P>> {
+    pub fn attach(
+        &mut self,
+        child: ChildSpec<&Rules, D>,
+        now: Instant,
+    ) -> Result<UnitId, Rejected<D>> {
         self.catch_up(&child.name, now);
-        self.admit(child, self.passes.mark_of_later_call(), now)
+        self.add(child, self.reconciles.current_id(), now)
     }
 
-    #[inline]
-    pub(super) fn admit(
+    pub(super) fn add(
         &mut self,
-        child: Candidate<'_, P>,
-        pass: u64,
+        child: ChildSpec<&Rules, D>,
+        reconcile: ReconcileId,
         now: Instant,
-    ) -> Result<UnitId, Refused<P>> {
-        let Candidate {
+    ) -> Result<UnitId, Rejected<D>> {
+        let ChildSpec {
             name,
             rules,
             revision,
-            payload,
+            data,
         } = child;
         if let Err(error) = self.ensure_open() {
-            return Err(Refused { error, payload });
+            return Err(Rejected { error, data });
         }
-        let id = self.roster.add(name, rules, payload, now)?;
-        self.roster.set_mark(id, Mark { revision, pass });
-        self.start_in_turn(id, now);
+        let id = self.units.add(name, rules, data, now)?;
+        self.marks.set(
+            id,
+            Mark {
+                revision,
+                reconcile,
+            },
+        );
+        self.start_or_enqueue(id, now);
         Ok(id)
     }
 
-    /// Stops a child by `deadline` and then removes it. A detach by name also calls off a
+    /// Stops a child by `deadline` and then removes it. A detach by name also cancels a
     /// replacement that waits. Returns the child.
     ///
     /// # Errors
@@ -64,155 +73,151 @@ impl<P: Default> SupervisorMachine<P> {
     ) -> Result<UnitId, Error> {
         let id = self.resolve(target, now)?;
         if let Target::Name(_) = target {
-            self.call_off_successor(id, deadline, now);
+            self.cancel_replacement(id, deadline, now);
         }
-        self.dismiss(id, StopReason::Detach, deadline, now);
+        self.stop_and_remove(id, StopReason::Detach, deadline, now);
+        self.handle_notifications(now);
         Ok(id)
     }
 
-    /// Stops the namesake of `child` by `deadline`, and adds `child` once that is gone. Returns the
-    /// namesake, if there is one.
+    /// Stops the child with the same name by `deadline`, and adds `child` once that is gone. Returns the
+    /// old child, if there is one.
     ///
     /// # Errors
     ///
     /// The name or the rules are invalid, or the supervisor has been stopped.
     pub fn replace(
         &mut self,
-        child: Candidate<'_, P>,
+        child: ChildSpec<&Rules, D>,
         deadline: Instant,
         now: Instant,
-    ) -> Result<Option<UnitId>, Refused<P>> {
+    ) -> Result<Option<UnitId>, Rejected<D>> {
         self.catch_up(&child.name, now);
-        let Some(old) = self.roster.find(&child.name) else {
+        let Some(old) = self.units.find(&child.name) else {
             return self.attach(child, now).map(|_| None);
         };
         if let Err(error) = self
             .ensure_open()
             .and_then(|()| child.rules.validate(&child.name))
         {
-            return Err(Refused {
+            return Err(Rejected {
                 error,
-                payload: child.payload,
+                data: child.data,
             });
         }
-        self.succeed(old, child, self.passes.mark_of_later_call(), deadline, now);
+        self.begin_replacement(old, child, self.reconciles.current_id(), deadline, now);
+        self.handle_notifications(now);
         Ok(Some(old))
     }
 
-    pub(super) fn succeed(
+    pub(super) fn begin_replacement(
         &mut self,
         old: UnitId,
-        child: Candidate<'_, P>,
-        pass: u64,
+        child: ChildSpec<&Rules, D>,
+        reconcile: ReconcileId,
         deadline: Instant,
         now: Instant,
     ) {
-        let successor = Successor {
+        let replacement = Replacement {
             name: child.name,
-            rules: self.roster.share(child.rules),
-            payload: child.payload,
+            rules: self.units.intern(child.rules),
+            data: child.data,
         };
-        if let Some(overtaken) = self.successors.insert(old, successor) {
-            self.give_back(overtaken.payload);
+        if let Some(superseded) = self.replacements.insert(old, replacement) {
+            self.return_data(superseded.data);
         }
-        self.roster.set_mark(
+        self.marks.set(
             old,
             Mark {
                 revision: child.revision,
-                pass,
+                reconcile,
             },
         );
-        self.dismiss(old, StopReason::Replace, deadline, now);
+        self.stop_and_remove(old, StopReason::Replace, deadline, now);
     }
 
     /// Returns whether there was one.
-    pub(super) fn call_off_successor(
+    pub(super) fn cancel_replacement(
         &mut self,
         id: UnitId,
         deadline: Instant,
         now: Instant,
     ) -> bool {
-        let Some(Successor {
-            name,
-            rules,
-            payload,
-        }) = self.successors.remove(&id)
-        else {
+        let Some(Replacement { name, rules, data }) = self.replacements.remove(&id) else {
             return false;
         };
-        self.turn_away(Candidate::new(name, &rules, payload), deadline, now);
+        self.drop_unstarted(ChildSpec::new(name, &*rules, data), deadline, now);
         true
     }
 
-    /// Calls off a batch of the replacements that wait, because the supervisor is stopping.
-    pub(super) fn call_off_successors(&mut self, now: Instant) {
-        for id in self
-            .successors
-            .keys()
-            .take(BATCH)
-            .copied()
-            .collect::<Vec<_>>()
-        {
-            self.call_off_successor(id, Instant::NEVER, now);
-        }
+    /// Cancels a batch of the replacements that wait, because the supervisor is stopping.
+    pub(super) fn cancel_replacements(&mut self, now: Instant) {
+        run_batch(|| {
+            let first = self.replacements.keys().next().copied();
+            first.is_some_and(|id| self.cancel_replacement(id, Instant::NEVER, now))
+        });
     }
 
-    /// Gets rid of a child that was accepted and will never run. One that must be stopped all the
-    /// same gets a record for that, under a name that another child may have.
-    pub(super) fn turn_away(&mut self, child: Candidate<'_, P>, deadline: Instant, now: Instant) {
+    /// Drops a child that was accepted and will never run. If its stop hook must run all the same, it
+    /// is added for that, though it cannot be found by its name, which another child may have.
+    pub(super) fn drop_unstarted(
+        &mut self,
+        child: ChildSpec<&Rules, D>,
+        deadline: Instant,
+        now: Instant,
+    ) {
         if !child.rules.stops_if_never_run {
-            return self.give_back(child.payload);
+            return self.return_data(child.data);
         }
         let id = self
-            .roster
-            .add_unlisted(child.name, child.rules, child.payload, now);
-        self.roster.set_mark(id, Mark::default());
-        self.dismiss(id, StopReason::Detach, deadline, now);
+            .units
+            .add_unindexed(child.name, child.rules, child.data, now);
+        self.marks.set(id, Mark::default());
+        self.stop_and_remove(id, StopReason::Detach, deadline, now);
     }
 
-    pub(super) fn give_back(&mut self, payload: P) {
-        self.roster.push_effect(Effect::Ended {
-            payload,
+    pub(super) fn return_data(&mut self, data: D) {
+        self.units.push_output(Output::Exited {
+            data,
             kind: StopKind::Clean,
         });
     }
 
-    pub(super) fn dismiss(
+    pub(super) fn stop_and_remove(
         &mut self,
         id: UnitId,
         reason: StopReason,
         deadline: Instant,
         now: Instant,
     ) {
-        self.leave_line(id);
+        self.leave_start_queue(id);
         if self
-            .roster
-            .dismiss(id, reason, Budget::until(deadline), now)
+            .units
+            .stop_for_removal(id, reason, Budget::until(deadline), now)
         {
             self.remove(id, now);
         }
     }
 
-    /// Removes the record of a child that is gone, and lets its successor in.
+    /// Removes the record of a child that is gone, and lets its replacement in.
     pub(super) fn remove(&mut self, id: UnitId, now: Instant) {
         self.catch_up_with(id, now);
-        self.step_around(id);
-        let Some(Mark { revision, pass }) = self.roster.unit(id).map(|_| self.roster.mark(id))
+        self.keep_sweep_position(id);
+        let Some(Mark {
+            revision,
+            reconcile,
+        }) = self.units.get(id).map(|_| self.marks.get(id))
         else {
             return;
         };
-        self.roster.remove(id, now);
+        self.units.remove(id, now);
+        self.marks.truncate(self.units.slots());
         if self.ensure_open().is_err() {
-            self.call_off_successor(id, Instant::NEVER, now);
-        } else if let Some(Successor {
-            name,
-            rules,
-            payload,
-        }) = self.successors.remove(&id)
-        {
-            let child = Candidate::new(name, &rules, payload).revision(revision);
-            if let Err(refused) = self.admit(child, pass, now) {
-                self.give_back(refused.payload);
+            self.cancel_replacement(id, Instant::NEVER, now);
+        } else if let Some(Replacement { name, rules, data }) = self.replacements.remove(&id) {
+            let child = ChildSpec::new(name, &*rules, data).revision(revision);
+            if let Err(rejected) = self.add(child, reconcile, now) {
+                self.return_data(rejected.data);
             }
         }
     }

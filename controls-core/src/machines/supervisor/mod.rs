@@ -1,74 +1,80 @@
 //! The supervisor's machine: children that come and go, and stop all at once.
 
 mod inputs;
-mod launching;
+mod marks;
 mod membership;
-mod reconciling;
+mod reconcile;
+mod start_queue;
 mod wanted;
 
-use std::collections::BTreeMap;
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
 
-pub use inputs::{Candidate, SupervisorSettings, Target};
-use launching::Line;
-use membership::Successor;
-pub use reconciling::Pass;
-use reconciling::Passes;
+pub use inputs::{ChildSpec, SupervisorSettings, Target};
+use marks::Marks;
+use membership::Replacement;
+use reconcile::Reconciles;
+use start_queue::StartQueue;
 pub use wanted::WantedSet;
 
-use super::Owner;
-use super::effect::{Effect, Leftover, Notice};
-use super::reports::{StopReport, UnitStop};
-use super::roster::{BATCH, Roster};
-use super::unit::Phase;
+use super::input::Input;
+use super::output::Output;
+use super::owner::OwnerMachine;
+use super::reports::{ChildStatus, StopReport, UnitStop};
+use super::unit::{Notification, Phase};
+use super::units::Units;
 use crate::policy::{Budget, StartWindow};
-use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId};
+use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId, run_batch};
 
 /// All that a supervisor decides. See the [module](super) for how to drive it.
 ///
 /// ```
-/// use controls_core::machines::{Candidate, Effect, Owner, SupervisorMachine};
+/// use controls_core::machines::{ChildSpec, Output, OwnerMachine, SupervisorMachine};
 /// use controls_core::policy::{Role, Rules};
 /// use controls_core::{Instant, SupervisorSettings};
 ///
 /// let now = Instant::ORIGIN;
 /// let mut machine = SupervisorMachine::new(7, &SupervisorSettings::default());
-/// let worker = machine.attach(Candidate::new("worker", &Rules::new(Role::Child), ()), now)?;
+/// let worker = machine.attach(ChildSpec::new("worker", &Rules::new(Role::Child), ()), now)?;
 /// machine.start()?;
-/// machine.tick(now);
+/// machine.handle_timeout(now);
 ///
-/// let mut effects = std::iter::from_fn(|| machine.poll_effect(now));
-/// assert!(effects.any(|effect| matches!(effect, Effect::Launch { id, .. } if id == worker)));
+/// let mut outputs = std::iter::from_fn(|| machine.poll_output());
+/// assert!(outputs.any(|output| matches!(output, Output::Spawn(id, _) if id == worker)));
 /// # Ok::<(), controls_core::BoxError>(())
 /// ```
 #[derive(Debug)]
-pub struct SupervisorMachine<P> {
-    roster: Roster<P>,
+pub struct SupervisorMachine<D> {
+    units: Units<D>,
     state: State,
-    line: Line,
+    start_queue: StartQueue,
     /// The replacements that wait, each under the child that is in its way.
-    successors: BTreeMap<UnitId, Successor<P>>,
-    passes: Passes<P>,
+    replacements: BTreeMap<UnitId, Replacement<D>>,
+    reconciles: Reconciles<D>,
+    marks: Marks,
     /// While running, the children that are abandoned. While stopping, every unclean stop too.
     unclean: BTreeMap<UnitId, UnitStop>,
     /// The first of those, while the report is being compiled.
     listed: Vec<UnitStop>,
+    /// How many children had not ended when the stop began.
     stopping: usize,
     report: Option<StopReport>,
 }
 
-impl<P: Default> SupervisorMachine<P> {
+impl<D: Default> SupervisorMachine<D> {
     /// A supervisor in the state `New`. `seed` drives the jitter.
     pub fn new(seed: u64, settings: &SupervisorSettings) -> Self {
-        let mut roster = Roster::new(seed, settings.shutdown_timeout);
+        let mut units = Units::new(seed, settings.shutdown_timeout);
         if let Some((starts, period)) = settings.start_limit {
-            roster.limit_starts(starts, period);
+            units.limit_starts(starts, period);
         }
         Self {
-            roster,
+            units,
             state: State::New,
-            line: Line::default(),
-            successors: BTreeMap::new(),
-            passes: Passes::default(),
+            start_queue: StartQueue::default(),
+            replacements: BTreeMap::new(),
+            reconciles: Reconciles::default(),
+            marks: Marks::default(),
             unclean: BTreeMap::new(),
             listed: Vec::new(),
             stopping: 0,
@@ -76,7 +82,7 @@ impl<P: Default> SupervisorMachine<P> {
         }
     }
 
-    /// Lets [`tick`](Owner::tick) launch the children, in attach order.
+    /// Lets [`handle_timeout`](OwnerMachine::tick) launch the children, in attach order.
     ///
     /// # Errors
     ///
@@ -84,14 +90,13 @@ impl<P: Default> SupervisorMachine<P> {
     /// limit of no starts.
     pub fn start(&mut self) -> Result<(), Error> {
         self.ensure_open()?;
-        self.roster
+        self.units
             .start_window()
             .map_or(Ok(()), StartWindow::validate)?;
-        self.state = State::Running;
+        self.set_state(State::Running);
         Ok(())
     }
 
-    #[inline]
     fn ensure_open(&self) -> Result<(), Error> {
         (self.state < State::Stopping)
             .then_some(())
@@ -101,19 +106,29 @@ impl<P: Default> SupervisorMachine<P> {
     fn resolve(&mut self, target: &Target, now: Instant) -> Result<UnitId, Error> {
         match target {
             Target::Name(name) => self.catch_up(name, now),
-            &Target::Id(id) => self.catch_up_with(id, now),
+            &Target::Id(id) => {
+                self.catch_up_with(id, now);
+                self.handle_notifications(now);
+            }
         }
         match target {
             Target::Name(name) => self
-                .roster
+                .units
                 .find(name)
                 .ok_or_else(|| Error::UnknownName { name: name.clone() }),
             &Target::Id(id) => self
-                .roster
-                .unit(id)
+                .units
+                .get(id)
                 .map(|_| id)
                 .ok_or(Error::UnknownId { id }),
         }
+    }
+
+    /// The status of the child with this name. Unlike [`Units::status`], it answers as if a reconcile
+    /// that is under way had been applied, and so it may produce outputs.
+    pub fn child(&mut self, name: &str, now: Instant) -> Option<ChildStatus> {
+        self.catch_up(name, now);
+        self.units.status(name)
     }
 
     /// Stops a child's run and starts another, or ends its backoff. No restart is spent.
@@ -124,8 +139,8 @@ impl<P: Default> SupervisorMachine<P> {
     pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
         self.ensure_open()?;
         self.catch_up(name, now);
-        if let Some(id) = self.roster.prepare_restart(name, now)? {
-            self.roster.interrupt(id, StopReason::Restart, now);
+        if let Some(id) = self.units.prepare_restart(name, now)? {
+            self.units.force_restart(id, StopReason::Restart, now);
         }
         Ok(())
     }
@@ -138,67 +153,65 @@ impl<P: Default> SupervisorMachine<P> {
     pub fn retry(&mut self, target: &Target, now: Instant) -> Result<bool, Error> {
         self.ensure_open()?;
         let id = self.resolve(target, now)?;
-        Ok(self.roster.end_backoff(id, now))
+        Ok(self.units.retry(id, now))
     }
 
-    /// Lets [`tick`](Owner::tick) end every backoff that has begun by `now`.
+    /// Lets [`handle_timeout`](OwnerMachine::tick) end every backoff that has begun by `now`.
     pub fn retry_all(&mut self, now: Instant) {
-        self.roster.end_backoffs(now);
+        self.units.retry_all(now);
     }
 
     /// Stops every child. A later call can only bring the deadline forward.
     pub fn stop(&mut self, reason: StopReason, budget: Budget, now: Instant) {
-        self.react(now);
         if self.state < State::Stopping {
-            self.state = if self.state == State::New {
+            self.set_state(if self.state == State::New {
                 State::Stopped
             } else {
                 State::Stopping
-            };
-            self.stopping = self.roster.unsettled() + self.unclean.len();
-            self.line = Line::default();
-            self.give_up_pass();
-            self.roster.begin_draining();
+            });
+            self.stopping = self.units.live() + self.unclean.len();
+            self.start_queue = StartQueue::default();
+            self.cancel_reconcile();
+            self.units.begin_draining();
         }
-        self.roster.stop_all(reason, budget, now);
+        self.units.stop_all(reason, budget, now);
+        self.handle_notifications(now);
     }
 
     /// How the stop went, once every child has ended or been abandoned.
-    #[inline]
     pub fn report(&self) -> Option<&StopReport> {
         self.report.as_ref()
     }
 
-    #[inline]
-    fn react(&mut self, now: Instant) {
-        while let Some(notice) = self.roster.pop_notice() {
-            match notice {
-                Notice::Changed(_) => {}
-                Notice::WantsStart(id) => self.start_in_turn(id, now),
-                Notice::Failed { failure, .. } => self.roster.push_effect(Effect::Failed(failure)),
-                Notice::Settled(stop) => {
-                    self.remove_if_leaving(stop.id, now);
-                    self.count_settled(&stop);
-                    let keep = self.state >= State::Stopping || stop.kind == StopKind::Abandoned;
-                    if keep && !stop.is_clean() {
+    fn set_state(&mut self, state: State) {
+        self.state = state;
+        self.units.push_output(Output::StateChanged);
+    }
+
+    fn handle_notifications(&mut self, now: Instant) {
+        while let Some(notification) = self.units.pop_notification() {
+            match notification {
+                Notification::WantsPermit(id) => self.start_or_enqueue(id, now),
+                Notification::Done(stop) => {
+                    self.remove_if_marked(stop.id, now);
+                    self.count_stop(&stop);
+                    let is_reported =
+                        self.state >= State::Stopping || stop.kind == StopKind::Abandoned;
+                    if is_reported && !stop.is_clean() {
                         self.unclean.insert(stop.id, stop);
-                    } else {
-                        self.discard(stop);
                     }
                 }
-                Notice::Returned(id) => {
-                    self.remove_if_leaving(id, now);
+                Notification::ExitedLate(id) => {
+                    self.remove_if_marked(id, now);
                     if self.state == State::Running {
-                        self.unclean
-                            .remove(&id)
-                            .into_iter()
-                            .for_each(|stop| self.discard(stop));
+                        self.unclean.remove(&id);
                     }
                 }
+                Notification::Changed(_) | Notification::Failed(_) => {}
             }
         }
         if self.state >= State::Stopping
-            && self.roster.unsettled() == 0
+            && self.units.live() == 0
             && !self.has_work()
             && self.report.is_none()
         {
@@ -206,82 +219,73 @@ impl<P: Default> SupervisorMachine<P> {
         }
     }
 
-    /// Whether children that have no record yet are waiting for a `tick`.
-    #[inline]
+    /// Whether children that have no record yet are waiting for a `handle_timeout`.
     fn has_work(&self) -> bool {
-        self.passes.has_work() || self.state >= State::Stopping && !self.successors.is_empty()
+        self.reconciles.has_work() || self.state >= State::Stopping && !self.replacements.is_empty()
     }
 
     /// Lists one batch of the unclean stops, and ends the stop with the last.
     fn compile_report(&mut self) {
         self.listed.reserve_exact(self.unclean.len());
-        let batch = std::iter::from_fn(|| self.unclean.pop_first()).take(BATCH);
-        self.listed.extend(batch.map(|(_, stop)| stop));
+        run_batch(|| {
+            self.unclean
+                .pop_first()
+                .map(|(_, stop)| self.listed.push(stop))
+                .is_some()
+        });
         if !self.unclean.is_empty() {
             return;
         }
-        self.state = State::Stopped;
+        self.set_state(State::Stopped);
         self.report = Some(StopReport {
             stopped: self.stopping,
-            unclean: std::mem::take(&mut self.listed).into(),
+            unclean: core::mem::take(&mut self.listed).into(),
         });
     }
 
-    #[inline]
-    fn remove_if_leaving(&mut self, id: UnitId, now: Instant) {
+    fn remove_if_marked(&mut self, id: UnitId, now: Instant) {
         if self
-            .roster
-            .unit(id)
-            .is_some_and(|unit| unit.leaving && unit.phase == Phase::Gone)
+            .units
+            .get(id)
+            .is_some_and(|unit| unit.remove_on_exit && unit.phase == Phase::Exited)
         {
             self.remove(id, now);
         }
     }
-
-    #[inline]
-    fn discard(&mut self, stop: UnitStop) {
-        if !stop.errors.is_empty() {
-            self.roster
-                .push_effect(Effect::Discard(Leftover::other(stop)));
-        }
-    }
 }
 
-impl<P: Default> Owner<P> for SupervisorMachine<P> {
+impl<D: Default> OwnerMachine<D> for SupervisorMachine<D> {
     fn state(&self) -> State {
         self.state
     }
 
-    fn roster(&self) -> &Roster<P> {
-        &self.roster
+    fn units(&self) -> &Units<D> {
+        &self.units
     }
 
-    fn roster_mut(&mut self) -> &mut Roster<P> {
-        &mut self.roster
+    fn units_mut(&mut self) -> &mut Units<D> {
+        &mut self.units
     }
 
-    #[inline]
-    fn poll_effect(&mut self, now: Instant) -> Option<Effect<P>> {
-        self.roster.pop_effect().or_else(|| {
-            self.react(now);
-            self.roster.pop_effect()
-        })
+    fn handle_input(&mut self, id: UnitId, input: Input, now: Instant) {
+        self.units.handle_input(id, input, now);
+        self.handle_notifications(now);
     }
 
-    #[inline]
+    fn handle_timeout(&mut self, now: Instant) {
+        self.reconcile_batch(now);
+        if self.state >= State::Stopping {
+            self.cancel_replacements(now);
+        }
+        self.start_queued(now);
+        self.units.handle_timeout(now);
+        self.handle_notifications(now);
+    }
+
     fn next_deadline(&self) -> Instant {
         if !self.listed.is_empty() || self.has_work() {
             return Instant::ORIGIN;
         }
-        self.roster.next_deadline().min(self.next_turn())
-    }
-
-    fn tick(&mut self, now: Instant) {
-        self.reconcile_batch(now);
-        if self.state >= State::Stopping {
-            self.call_off_successors(now);
-        }
-        self.serve_line(now);
-        self.roster.tick(now);
+        self.units.next_deadline().min(self.next_start())
     }
 }

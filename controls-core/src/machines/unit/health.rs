@@ -1,47 +1,47 @@
 //! Whether a running unit is well: its readiness, its heartbeat and its health threshold.
 
-use super::{Afterwards, Phase, Step, Unit};
-use crate::machines::effect::Leftover;
+use alloc::format;
+
+use super::{AfterStop, Env, Phase, Unit};
+use crate::machines::command::{Action, Request};
+use crate::machines::output::Verbosity;
 use crate::machines::reports::EventKind;
-use crate::policy::{Budget, ReadyOn, Role};
-use crate::values::{Instant, RunResult, StopReason};
+use crate::policy::{ReadyOn, Role, next_turn};
+use crate::values::{Instant, RunResult, SharedError, StopReason};
 
 impl Unit {
-    pub(in crate::machines) fn became_ready<P>(&mut self, sign: ReadyOn, step: &mut Step<'_, P>) {
+    /// The run has given this sign. It is ready if that is the one that its rules ask for.
+    pub(super) fn became_ready<D>(&mut self, sign: ReadyOn, env: &mut Env<'_, D>) {
         if self.phase != Phase::Running || self.is_ready() {
             return;
         }
         self.ready |= sign == self.rules.ready_on;
-        if let Some(history) = self.history.as_mut().filter(|_| sign == ReadyOn::Notice) {
-            history.awaits_nested = false;
+        if let Some(details) = self.details.as_mut().filter(|_| sign == ReadyOn::Notice) {
+            details.awaits_nested = false;
         }
         if !self.is_ready() {
             return;
         }
         if sign != ReadyOn::Run {
-            self.since = step.now;
+            self.since = env.now;
         }
-        match self.rules.role {
-            Role::Service => self.inform(step, || EventKind::Ready),
-            Role::Child => self.trace(step, || EventKind::Ready),
-        }
-        if let Some(history) = &mut self.history {
-            (history.failed_probes, history.unready_stops) = (0, 0);
+        let level = match self.rules.role {
+            Role::Service => Verbosity::Failures,
+            Role::Child => Verbosity::All,
+        };
+        env.emit_at(level, &self.name, || EventKind::Ready);
+        if let Some(details) = &mut self.details {
+            (details.failed_probes, details.unready_stops) = (0, 0);
             // A periodic unit has recovered only when a job has succeeded.
             if self.rules.period.is_none() {
-                self.recover(step);
+                self.recover(env);
             }
         }
     }
 
-    /// The run is not ready until it says so, since a controller beneath it is starting.
-    pub(in crate::machines) fn await_nested(&mut self) {
-        self.history().awaits_nested = true;
-    }
-
-    pub(super) fn recover<P>(&mut self, step: &mut Step<'_, P>) {
-        if std::mem::take(&mut self.history().awaits_recovery) {
-            self.inform(step, || EventKind::Recovered);
+    pub(super) fn recover<D>(&mut self, env: &mut Env<'_, D>) {
+        if core::mem::take(&mut self.details().awaits_recovery) {
+            env.emit_at(Verbosity::Failures, &self.name, || EventKind::Recovered);
         }
     }
 
@@ -49,65 +49,77 @@ impl Unit {
     /// start, or a reconnect that hangs would never be noticed.
     fn is_watched(&self) -> bool {
         self.phase == Phase::Running
-            && (self.is_ready()
-                || self
-                    .history
-                    .as_ref()
-                    .is_some_and(|history| history.has_been_ready))
+            && (self.is_ready() || self.read(|details| details.has_been_ready))
     }
 
     /// The start of the run, and its becoming ready, each count as a heartbeat.
     pub(in crate::machines) fn check_heartbeat(
         &self,
-        last_beat: Instant,
+        last_heartbeat: Instant,
         now: Instant,
-    ) -> Option<RunResult> {
-        let silence = now - last_beat.max(self.since);
-        self.is_watched()
-            .then(|| match self.rules.heartbeat_timeout {
-                Some(limit) if silence > limit => {
-                    Err(format!("no heartbeat for {silence:.1?}").into())
-                }
-                _ => Ok(()),
-            })
+    ) -> RunResult {
+        let silence = now - last_heartbeat.max(self.since);
+        match self.rules.heartbeat_timeout {
+            Some(limit) if silence > limit && self.is_watched() => {
+                Err(format!("no heartbeat for {silence:.1?}").into())
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Counts the answers of the probes, and stops the unit when too many in a row are errors.
-    pub(in crate::machines) fn probed<P: Default>(
+    /// Probing ends when the shutdown begins, since what a probe tests is closing then.
+    pub(super) fn next_probe_due<D>(&self, env: &Env<'_, D>) -> Instant {
+        let is_probed = self.phase == Phase::Running
+            && matches!(self.command.action, Action::Run(_) | Action::Idle)
+            && !env.shared.is_draining;
+        let due = self.read(|details| details.next_probe);
+        due.filter(|_| is_probed).unwrap_or(Instant::NEVER)
+    }
+
+    pub(super) fn probe_if_due<D>(&mut self, env: &Env<'_, D>) {
+        match self.next_probe_due(env) <= env.now {
+            true if self.is_watched() => self.command.request = Some(Request::Probe),
+            true => self.schedule_next_probe(env.now),
+            false => {}
+        }
+    }
+
+    fn schedule_next_probe(&mut self, now: Instant) {
+        if let Some((_, interval)) = self.rules.health_threshold() {
+            let due = &mut self.details().next_probe;
+            *due = due.map(|due| next_turn(due, interval, now));
+        }
+    }
+
+    /// Counts the errors of the heartbeat and the probes, and stops the unit at too many in a row.
+    pub(super) fn probed<D: Default>(
         &mut self,
-        answer: RunResult,
-        budget: Budget,
-        step: &mut Step<'_, P>,
+        result: Result<(), SharedError>,
+        last_heartbeat: Instant,
+        env: &mut Env<'_, D>,
     ) {
-        let Err(error) = answer else {
-            self.history
-                .iter_mut()
-                .for_each(|history| history.failed_probes = 0);
+        self.schedule_next_probe(env.now);
+        let heartbeat = self.check_heartbeat(last_heartbeat, env.now);
+        let Err(error) = heartbeat.map_err(SharedError::from).and(result) else {
+            return self.details().failed_probes = 0;
+        };
+        let is_ready = self.is_ready();
+        let Some((limit, _)) = self.rules.health_threshold().filter(|_| self.is_watched()) else {
             return;
         };
-        self.history().failed_probes += 1;
-        let is_ready = self.is_ready();
-        let threshold = self.rules.health_threshold().filter(|_| self.is_watched());
-        let history = self.history();
+        let details = self.details();
+        details.failed_probes += 1;
         // A fixed limit would stop a start that is merely slow every time.
-        let patience = if is_ready {
+        let factor = if is_ready {
             1
         } else {
-            2_u32.saturating_pow(history.unready_stops)
+            2_u32.saturating_pow(details.unready_stops)
         };
-        if threshold
-            .is_some_and(|(limit, _)| history.failed_probes >= limit.saturating_mul(patience))
-        {
-            history.unready_stops += u32::from(!is_ready);
-            self.stop(
-                (StopReason::Unhealthy, Afterwards::CountFailure),
-                budget,
-                step.now,
-                step,
-            );
-            self.record_failure(error, false, step);
-        } else {
-            step.discard(Leftover::error(error));
+        if details.failed_probes >= limit.saturating_mul(factor) {
+            details.unready_stops += u32::from(!is_ready);
+            details.last_error = Some(error);
+            self.stop_now(StopReason::Unhealthy, AfterStop::CountFailure, env);
+            self.count_failure(false, env);
         }
     }
 }

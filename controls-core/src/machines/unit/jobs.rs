@@ -1,74 +1,104 @@
 //! A periodic unit's jobs: when each is due, and whether they are in trouble.
 
-use super::{RunEnd, Step, Unit};
+use super::{Env, Unit};
+use crate::machines::command::{Action, RunKind};
+use crate::machines::input::RunEnd;
+use crate::machines::output::Verbosity;
 use crate::machines::reports::EventKind;
 use crate::policy::{Asked, Ending, next_turn};
-use crate::values::Instant;
+use crate::values::{Instant, UserError};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Jobs {
-    /// The turn of the latest job of this run.
-    pub(super) turn: Option<Instant>,
+    /// When the job under way was due, or else when the next one is. `None` before a run's first job.
+    due: Option<Instant>,
+    /// The first turn that the job under way would miss. `None` once it has been reported as overdue.
+    next_turn: Option<Instant>,
     /// These two last until a job succeeds, across restarts too.
     failures_in_a_row: u32,
     was_overdue: bool,
 }
 
 impl Jobs {
-    #[inline]
     pub(super) fn are_in_trouble(&self) -> bool {
         self.failures_in_a_row >= 2 || self.was_overdue
+    }
+
+    /// Makes the next job due at once.
+    pub(super) fn reset_schedule(&mut self) {
+        self.due = None;
     }
 }
 
 impl Unit {
-    pub(in crate::machines) fn job_began<P>(&mut self, step: &mut Step<'_, P>) {
-        let Some(period) = self.rules.period else {
-            return;
-        };
-        let history = self.history();
-        let turn = *history.jobs.turn.get_or_insert(step.now);
-        // That is the second turn that this job would miss.
-        history.alarm = (next_turn(turn, period, step.now) + period).finite();
+    pub(super) fn next_job_due(&self) -> Instant {
+        match (self.rules.period, self.command.action) {
+            (Some(_), Action::Idle) => self
+                .read(|details| details.jobs.due)
+                .unwrap_or(Instant::ORIGIN),
+            _ => Instant::NEVER,
+        }
     }
 
-    /// Returns the next turn, or gives `end` back if it is the end of the run too.
-    pub(in crate::machines) fn job_ended<P>(
-        &mut self,
-        mut end: RunEnd,
-        step: &mut Step<'_, P>,
-    ) -> Result<Instant, RunEnd> {
-        let Some(period) = self.rules.period else {
-            return Err(end);
-        };
-        let is_cancelled = self.verdict(&end, step).0 == Asked::Cancelled;
-        let history = self.history();
-        history.alarm = None;
-        let turn = next_turn(history.jobs.turn.unwrap_or(step.now), period, step.now);
-        history.jobs.turn = Some(turn);
+    pub(super) fn begin_job_if_due(&mut self, now: Instant) {
+        if let Some(period) = self.rules.period.filter(|_| self.next_job_due() <= now) {
+            let jobs = &mut self.details().jobs;
+            jobs.next_turn = Some(next_turn(*jobs.due.get_or_insert(now), period, now));
+            self.call_closure(RunKind::Job);
+        }
+    }
 
+    /// Returns whether the run goes on. If not, `end` is the run's end too.
+    pub(super) fn job_ended<D>(&mut self, end: &mut RunEnd, env: &mut Env<'_, D>) -> bool {
+        let Some(period) = self.rules.period else {
+            return false;
+        };
+        let is_cancelled = self.asked(end, env) == Asked::Cancelled;
+        let details = self.details();
+        let jobs = &mut details.jobs;
+        jobs.due = Some(next_turn(jobs.due.unwrap_or(env.now), period, env.now));
         if end.ending == Ending::Returned {
-            (history.jobs.failures_in_a_row, history.jobs.was_overdue) = (0, false);
-            self.recover(step);
-            return Ok(turn);
+            (jobs.failures_in_a_row, jobs.was_overdue) = (0, false);
+            self.recover(env);
+            return true;
         }
         if is_cancelled {
-            return Err(end);
+            return false;
         }
-        history.jobs.failures_in_a_row = history.jobs.failures_in_a_row.saturating_add(1);
-        history.awaits_recovery = true;
+        jobs.failures_in_a_row = jobs.failures_in_a_row.saturating_add(1);
+        details.awaits_recovery = true;
         let goes_on = end.ending == Ending::Error && self.rules.restart.is_none();
-        let Some(error) = end.error.take_if(|_| goes_on) else {
-            return Err(end);
-        };
-        self.note_error(error, step, |error| EventKind::JobFailed { error });
-        Ok(turn)
+        if let Some(error) = end.error.take_if(|_| goes_on) {
+            self.set_last_error(error);
+            self.emit_last_error(Verbosity::Failures, env, |error| EventKind::JobFailed {
+                error,
+            });
+        }
+        goes_on
     }
 
-    pub(super) fn job_is_overdue<P>(&mut self, step: &mut Step<'_, P>) {
-        let history = self.history();
-        (history.jobs.was_overdue, history.awaits_recovery) = (true, true);
-        let error = "the job is still running after two further turns".into();
-        self.note_error(error, step, |error| EventKind::JobOverdue { error });
+    /// When to look at the job under way. It is overdue at the second turn that it misses.
+    pub(super) fn job_timer(&self, now: Instant) -> Instant {
+        let turn = self.read(|details| details.jobs.next_turn);
+        match (self.command.action, turn, self.rules.period) {
+            // Most jobs end before the first, and then the same timer serves for the next job.
+            (Action::Run(RunKind::Job), Some(turn), _) if now < turn => turn,
+            (Action::Run(RunKind::Job), Some(turn), Some(period)) => turn + period,
+            _ => Instant::NEVER,
+        }
+    }
+
+    pub(super) fn check_job_overdue<D>(&mut self, env: &mut Env<'_, D>) {
+        if self.job_timer(env.now) <= env.now {
+            let details = self.details();
+            (details.jobs.was_overdue, details.awaits_recovery) = (true, true);
+            details.jobs.next_turn = None;
+            self.set_last_error(UserError::new(
+                "the job is still running after two further turns",
+            ));
+            self.emit_last_error(Verbosity::Failures, env, |error| EventKind::JobOverdue {
+                error,
+            });
+        }
     }
 }

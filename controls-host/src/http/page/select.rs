@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use controls_core::{Branch, ChildState, ChildStatus, Tree, UnitId};
+use controls_core::report::Branch;
+use controls_core::{ChildState, ChildStatus, Tree, UnitId};
 use futures_lite::future::yield_now;
 
 /// The most rows in the list of trouble, and in that of a search.

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use controls_core::{
-    Branch, ChildState, ChildStatus, HealthReport, HealthStatus, Instant, Name, Tree,
-};
+use controls_core::report::Branch;
+use controls_core::{ChildState, ChildStatus, HealthReport, HealthStatus, Instant, Name, Tree};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::select::{List, Outline};

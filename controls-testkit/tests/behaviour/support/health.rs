@@ -5,6 +5,8 @@ use std::ops::Range;
 use futures::future::{pending, select};
 
 use super::*;
+use controls_core::builder::ControllerBuilder;
+use controls_core::report::HealthEntry;
 
 pub(crate) const OK: &str = "OK";
 pub(crate) const DEGRADED: &str = "DEGRADED";

@@ -6,6 +6,7 @@ mod log;
 mod script;
 mod world;
 
+use controls_core::report::UnitStop;
 pub(crate) use std::time::Duration;
 
 pub(crate) use controls_core::*;

@@ -1,7 +1,8 @@
 //! Finds out which of a case's units each of the library's ids stands for.
 
 use crate::case::{Tag, Unit};
-use controls_core::{Monitor, StopKind, UnitId, UnitStop};
+use controls_core::report::UnitStop;
+use controls_core::{Monitor, StopKind, UnitId};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 

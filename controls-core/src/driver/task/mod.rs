@@ -1,0 +1,14 @@
+//! The tasks that run users' code: a unit's own, and its subtasks. Also the `Context` that they get.
+
+mod body;
+mod context;
+mod polling;
+mod spawned;
+mod subtask;
+mod unit_task;
+mod waiter;
+
+pub(super) use body::{NewTask, new_task};
+pub use context::{Cancelled, Context, Draining, RunGuard};
+pub use subtask::Subtask;
+pub(super) use waiter::Waiter;

@@ -1,0 +1,167 @@
+//! A unit's failures, up to the report of a terminal one.
+//!
+//! A terminal failure is made by [`Unit::fail_permanently`], and kept until the unit's closure has
+//! been dropped. [`Unit::report_failure`] then gives it to the driver as [`Output::Failed`].
+
+use alloc::boxed::Box;
+
+use super::{AfterStop, Env, FinalState, Notification, Phase, Unit};
+use crate::machines::output::{Output, Verbosity};
+use crate::machines::reports::{EventKind, Failure};
+use crate::values::{SharedError, StopReason, UnitId, UserError};
+
+impl Unit {
+    pub(super) fn set_last_error(&mut self, error: UserError) {
+        SharedError::store(&mut self.details().last_error, error);
+    }
+
+    /// Emits an event that carries the last error, if the verbosity is at least `level`.
+    pub(super) fn emit_last_error<D>(
+        &self,
+        level: Verbosity,
+        env: &mut Env<'_, D>,
+        kind: impl FnOnce(SharedError) -> EventKind,
+    ) {
+        if let Some(error) = self
+            .details
+            .as_ref()
+            .and_then(|details| details.last_error.as_ref())
+        {
+            env.emit_at(level, &self.name, || kind(error.clone()));
+        }
+    }
+
+    /// Counts the last error as a failed run.
+    pub(super) fn count_failure<D>(&mut self, panicked: bool, env: &mut Env<'_, D>) {
+        self.emit_last_error(Verbosity::Failures, env, |error| EventKind::RunFailed {
+            error,
+            panicked,
+        });
+        let details = self.details();
+        details.failures_in_a_row = details.failures_in_a_row.saturating_add(1);
+        details.awaits_recovery = true;
+    }
+
+    pub(super) fn count_panic(&mut self) {
+        let panics = &mut self.details().panics;
+        *panics = panics.saturating_add(1);
+    }
+
+    /// Makes the last error terminal, unless an earlier one is.
+    pub(super) fn fail_permanently<D>(&mut self, panicked: bool, env: &mut Env<'_, D>) {
+        if self.final_state != Some(FinalState::Failed) {
+            self.keep_failure(env.id, panicked);
+            self.end_permanently(FinalState::Failed, env.now);
+        }
+    }
+
+    fn keep_failure(&mut self, id: UnitId, panicked: bool) {
+        let details = self.details.get_or_insert_default();
+        let (name, restarts) = (self.name.clone(), details.restarts);
+        let failure = |error| {
+            Box::new(Failure {
+                id,
+                name,
+                error,
+                restarts,
+                panicked,
+            })
+        };
+        details.unreported_failure = details.last_error.clone().map(failure);
+    }
+
+    /// Reports the terminal failure, if there is one that has not been reported.
+    pub(super) fn report_failure<D>(&mut self, env: &mut Env<'_, D>) {
+        let details = self.details.as_mut();
+        let Some(failure) = details.and_then(|details| details.unreported_failure.take()) else {
+            return;
+        };
+        env.emit(
+            &self.name,
+            EventKind::Failed {
+                error: failure.error.clone(),
+            },
+        );
+        if env.shared.notifies_all {
+            env.notify(Notification::Failed(failure.clone()));
+        }
+        env.output(Output::Failed(failure));
+    }
+
+    /// Fails the unit for a reason outside its run, and stops it. One that has ended is left alone.
+    pub(in crate::machines) fn force_failure<D: Default>(
+        &mut self,
+        error: SharedError,
+        reason: StopReason,
+        env: &mut Env<'_, D>,
+    ) {
+        if self.has_ended() || self.is_done() {
+            return;
+        }
+        self.details().last_error = Some(error);
+        self.keep_failure(env.id, false);
+        self.final_state = Some(FinalState::Failed);
+        if self.rules.is_cleanup {
+            // It still gets its turn in the shutdown, and no sooner.
+            self.report_failure(env);
+        } else {
+            self.stop_now(reason, AfterStop::Exit, env);
+        }
+    }
+
+    /// A subtask panicked after its run had failed. That spends no further restart.
+    pub(super) fn add_late_panic<D>(&mut self, panic: UserError, env: &mut Env<'_, D>) {
+        if !self.note_first_panic() {
+            let error = SharedError::new(panic);
+            return env.emit(
+                &self.name,
+                EventKind::RunFailed {
+                    error,
+                    panicked: false,
+                },
+            );
+        }
+        self.count_panic();
+        self.set_last_error(panic);
+        self.emit_last_error(Verbosity::Essential, env, |error| EventKind::RunFailed {
+            error,
+            panicked: true,
+        });
+        let is_fatal = self.rules.panic_is_fatal();
+        if self.final_state != Some(FinalState::Failed) {
+            if is_fatal {
+                self.fail_permanently(true, env);
+            }
+        } else if is_fatal || self.details().unreported_failure.is_some() {
+            self.keep_failure(env.id, true);
+            if self.phase != Phase::Ended {
+                self.report_failure(env);
+            }
+        }
+    }
+
+    /// Keeps an error that came while the unit was winding down.
+    pub(super) fn add_stop_error<D>(
+        &mut self,
+        error: SharedError,
+        panicked: bool,
+        env: &mut Env<'_, D>,
+    ) {
+        let is_fatal = panicked && self.rules.panic_is_fatal();
+        // The error that made a unit fail or stop says more than its cleanup's does.
+        let has_better_error = self.final_state == Some(FinalState::Failed)
+            || self.after_stop == Some(AfterStop::CountFailure);
+        let is_forced_restart = self.after_stop.is_some() && !self.is_exiting();
+        let details = self.details();
+        if !has_better_error || is_fatal {
+            details.last_error = Some(error.clone());
+        }
+        if is_fatal && is_forced_restart {
+            self.fail_permanently(true, env);
+        } else {
+            details.has_fatal_stop_error |= is_fatal;
+            details.stop_errors.push(error.clone());
+        }
+        env.emit(&self.name, EventKind::StopError { error, panicked });
+    }
+}

@@ -1,0 +1,51 @@
+//! When a unit's stop hooks run, and in which order.
+//!
+//! They begin at a cancel, if the closure has been called since they last ran. They run one after the
+//! other, beside the run's winding down, and an error in one does not skip the next.
+
+use super::{AfterStop, Env, Phase, Unit};
+use crate::machines::command::Action;
+use crate::policy::Role;
+use crate::values::{SharedError, StopReason};
+
+impl Unit {
+    /// For a unit that is cancelled.
+    pub(super) fn start_hooks(&mut self) {
+        if core::mem::take(&mut self.hooks_due) {
+            self.command.hook = Some(0);
+        }
+    }
+
+    pub(super) fn hook_ended<D>(&mut self, result: Result<(), SharedError>, env: &mut Env<'_, D>) {
+        if let Err(error) = result {
+            self.add_stop_error(error, false, env);
+        }
+        // A component's own hook is its first. Those that were added to it are about a run.
+        let count = if self.has_run || self.rules.is_cleanup {
+            self.rules.stop_hooks
+        } else {
+            1
+        };
+        let next = self.command.hook.map(|index| index + 1);
+        self.command.hook = next.filter(|&index| usize::from(index) < count);
+    }
+
+    /// The unit has ended, and has hooks or links left. A child is stopped now, and a service at
+    /// its turn in the shutdown.
+    pub(super) fn closure_dropped<D: Default>(&mut self, env: &mut Env<'_, D>) {
+        self.command.action = if self.is_held() {
+            Action::CloseContext
+        } else {
+            Action::Wait
+        };
+        // A unit that removes itself is reported once its name is free.
+        if !self.remove_on_exit {
+            self.report_failure(env);
+        }
+        match (self.phase, self.rules.role) {
+            (Phase::Ended, Role::Child) => self.stop_now(StopReason::Ended, AfterStop::Exit, env),
+            (Phase::Ended, Role::Service) => self.phase = Phase::AwaitingShutdown,
+            _ => {}
+        }
+    }
+}

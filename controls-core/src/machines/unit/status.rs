@@ -1,0 +1,124 @@
+//! What others can read of a unit.
+
+use super::{AfterStop, Env, FinalState, Permit, Phase, Unit};
+use crate::machines::output::Verbosity;
+use crate::machines::reports::{ChildStatus, EventKind};
+use crate::values::{ChildState, Name, UnitId};
+
+/// What a service's dependencies and dependants need to know about it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::machines) struct Activity {
+    pub(in crate::machines) wants_start: bool,
+    /// A run or a hook exists, or is about to.
+    pub(in crate::machines) active: bool,
+    pub(in crate::machines) ready: bool,
+    pub(in crate::machines) stopping: bool,
+    pub(in crate::machines) has_run: bool,
+    /// It has ended permanently with no failure.
+    pub(in crate::machines) finished: bool,
+}
+
+impl Unit {
+    pub(in crate::machines) fn state(&self) -> ChildState {
+        match (self.phase, self.final_state) {
+            (Phase::Abandoned, _) => ChildState::Abandoned,
+            _ if self.has_abandoned_links() => ChildState::Abandoned,
+            (_, Some(FinalState::Failed)) => ChildState::Failed,
+            (_, Some(FinalState::Finished))
+            | (Phase::Ended | Phase::AwaitingShutdown | Phase::Exited, _) => ChildState::Stopped,
+            (Phase::Pending | Phase::Waiting, _) => ChildState::Pending,
+            (Phase::Running, _) => ChildState::Running,
+            (Phase::Backoff, _) => ChildState::Backoff,
+            (Phase::Stopping | Phase::Aborted, _) => ChildState::Stopping,
+        }
+    }
+
+    pub(in crate::machines) fn status(&self, id: UnitId) -> ChildStatus {
+        let state = self.state();
+        ChildStatus {
+            id,
+            name: self.name.clone(),
+            state,
+            since: self.since,
+            ready: self.is_ready(),
+            restarts: self.restarts(),
+            panics: self.read(|details| details.panics),
+            last_error: self.read(|details| details.last_error.clone()),
+            next_retry: (state == ChildState::Backoff).then_some(self.deadline),
+            in_trouble: self.in_trouble(),
+            trouble_beneath: self.has_trouble_beneath(),
+            held_by: self.held_by(),
+            detail: self.read(|details| details.text.clone()),
+        }
+    }
+
+    pub(super) fn restarts(&self) -> u32 {
+        self.read(|details| details.restarts)
+    }
+
+    pub(in crate::machines) fn is_ready(&self) -> bool {
+        self.phase == Phase::Running && self.ready && !self.read(|details| details.awaits_nested)
+    }
+
+    pub(in crate::machines) fn in_trouble(&self) -> bool {
+        let Some(details) = &self.details else {
+            return self.phase == Phase::Abandoned;
+        };
+        match self.state() {
+            ChildState::Failed | ChildState::Abandoned => true,
+            ChildState::Stopped => false,
+            ChildState::Backoff if details.failures_in_a_row >= 2 => true,
+            _ => details.jobs.are_in_trouble(),
+        }
+    }
+
+    pub(in crate::machines) fn has_trouble_beneath(&self) -> bool {
+        self.read(|details| details.trouble_beneath)
+    }
+
+    pub(in crate::machines) fn activity(&self) -> Activity {
+        let stopping = matches!(self.phase, Phase::Stopping | Phase::Aborted)
+            || self.is_held_after_failure() && !self.has_abandoned_links();
+        Activity {
+            wants_start: self.phase == Phase::Pending || self.permit == Permit::Requested,
+            active: stopping || self.phase == Phase::Running || self.has_permit(),
+            ready: self.is_ready(),
+            stopping,
+            has_run: self.has_run,
+            finished: self.final_state == Some(FinalState::Finished),
+        }
+    }
+
+    /// Whether it has a permit for a run that has yet to begin.
+    pub(in crate::machines) fn has_permit(&self) -> bool {
+        self.permit == Permit::Granted
+    }
+
+    /// Whether it is cancelled, and exits when it has wound down.
+    pub(in crate::machines) fn is_exiting(&self) -> bool {
+        self.after_stop == Some(AfterStop::Exit)
+    }
+
+    /// Whether it has been detached or replaced, so that it is removed once it has exited.
+    pub(in crate::machines) fn is_detached(&self) -> bool {
+        // One that removes itself was still running when a reconcile that now catches up was called.
+        let removes_itself = self.rules.detach_when_done && self.final_state.is_some();
+        self.remove_on_exit && (self.is_exiting() || self.phase == Phase::Exited && !removes_itself)
+    }
+
+    /// Whether it will not run again.
+    pub(in crate::machines) fn has_ended(&self) -> bool {
+        self.final_state.is_some() || self.phase == Phase::Exited
+    }
+
+    /// Whether nobody need wait for it any more.
+    pub(in crate::machines) fn is_done(&self) -> bool {
+        self.phase == Phase::Exited || self.phase == Phase::Abandoned && self.is_exiting()
+    }
+
+    pub(super) fn set_detail<D>(&mut self, text: Name, env: &mut Env<'_, D>) {
+        if self.details().text.replace(text.clone()).as_ref() != Some(&text) {
+            env.emit_at(Verbosity::All, &self.name, || EventKind::Detail { text });
+        }
+    }
+}
