@@ -13,6 +13,7 @@ use crate::values::Panic;
 /// # Errors
 ///
 /// It panicked.
+#[inline(always)]
 pub fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Panic> {
     catch_unwind(AssertUnwindSafe(code)).map_err(describe)
 }

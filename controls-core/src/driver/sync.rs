@@ -27,9 +27,12 @@ impl<T> Mutex<T> {
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner) }
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-pub(super) fn get_mut(&mut self) -> &mut T { self.0.get_mut().unwrap_or_else(PoisonError::into_inner) }
+    pub(super) fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// Polls until `read` finds something, asking again each time that `event` is notified.

@@ -142,8 +142,7 @@ impl<T> Queue<T> {
         mut value: V,
         accept: impl Fn(V) -> (T, R),
     ) -> Result<R, SendError<V>> {
-        // `wait_until` does not fit here: it drops a notified listener without polling it, which
-        // passes the notification on. The next sender would wake in vain and lose its place in line.
+        // This is not `wait_until`, since `push` must know whether the sender is listening.
         let mut listener = None;
         loop {
             value = match self.push(value, &accept, listener.is_some()) {

@@ -77,6 +77,7 @@ pub struct RunEnd {
 
 impl RunEnd {
     /// The run returned `result`. An error that `is_valid` accepts is a clean stop.
+    #[inline]
     pub fn returned(result: RunResult, is_valid: impl FnOnce(&BoxError) -> bool) -> Self {
         match result.map_err(unwrap_permanent) {
             Ok(()) => Self::new(Ending::Returned, None),

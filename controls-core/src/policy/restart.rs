@@ -128,15 +128,15 @@ impl RestartPolicy {
         self
     }
 
-    /// Whether a run of this length resets the delay and the count in a row.
-    pub fn is_good_run(&self, length: Duration) -> bool {
-        length >= self.reset_after
+    /// When a run that began at `began` has lasted long enough to reset the delay and the count in a row.
+    pub fn good_run_at(&self, began: Instant) -> Instant {
+        began + self.reset_after
     }
 
     /// When a run that began at `began` counts as a recovery. A policy with no delay has none,
     /// since it restarts too often to set a timer for each run.
     pub(crate) fn recovered_at(&self, began: Instant) -> Option<Instant> {
-        (!self.max_delay.is_zero()).then(|| (began + self.reset_after).finite())?
+        (!self.max_delay.is_zero()).then(|| self.good_run_at(began).finite())?
     }
 
     /// Whether this says no more than having no policy does.

@@ -64,7 +64,7 @@ pub struct Rules {
     pub ready_on: ReadyOn,
     /// A service's panic is a failure, and not the process's panic.
     pub recover_panics: bool,
-    /// A child's record is removed when it ends.
+    /// A child is removed when it ends.
     pub detach_when_done: bool,
 }
 

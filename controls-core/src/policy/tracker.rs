@@ -33,6 +33,7 @@ impl RestartTracker {
     /// Spends one restart and returns the delay before it, or `None` if there is none left.
     ///
     /// `draw` gives a random number from 0 to 1, for the jitter.
+    #[inline(always)]
     pub fn next_delay(
         &mut self,
         policy: &RestartPolicy,
@@ -45,13 +46,17 @@ impl RestartTracker {
         {
             return None;
         }
-        let grown = match self.in_a_row {
+        let in_a_row = self.in_a_row;
+        self.in_a_row = in_a_row.saturating_add(1);
+        if policy.max_delay.is_zero() {
+            return Some(Duration::ZERO);
+        }
+        let grown = match in_a_row {
             0 => policy.initial_delay,
             _ if self.delay.is_zero() => DELAY_AFTER_ZERO,
             _ => scale(self.delay, || policy.multiplier),
         };
         self.delay = grown.min(policy.max_delay);
-        self.in_a_row = self.in_a_row.saturating_add(1);
         Some(scale(self.delay, || 1.0 - policy.jitter * draw()).min(self.delay))
     }
 

@@ -2,37 +2,23 @@
 //!
 //! A machine drops errors like any other value, as when a new error replaces a unit's last one. But
 //! a destructor is the user's code, and may call back into the owner that is locked. So the driver
-//! holds a [`DeferDrops`] around each lock, and drops the errors afterwards.
+//! holds a [`DeferDrops`] while it has the lock, and calls [`next_deferred`] afterwards.
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
 use super::BoxError;
 
+// These are empty between updates. With no destructor, they also work while the thread exits.
 thread_local! {
-    static MODE: Cell<Mode> = const { Cell::new(Mode::DropNow) };
-    /// This is empty outside a guard. With no destructor, it also works while the thread exits.
-    static DEFERRED: RefCell<ManuallyDrop<Errors>> = const { RefCell::new(ManuallyDrop::new(Errors::NONE)) };
+    static IS_DEFERRING: Cell<bool> = const { Cell::new(false) };
+    /// Each restart drops one error, and must not allocate for it.
+    static FIRST: Cell<ManuallyDrop<Option<BoxError>>> = const { Cell::new(ManuallyDrop::new(None)) };
+    static REST: RefCell<ManuallyDrop<Vec<BoxError>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    DropNow,
-    Defer,
-    HasDeferred,
-}
-
-/// The first error is inline, since each restart drops one and must not allocate.
-pub(crate) struct Errors {
-    pub(crate) first: Option<BoxError>,
-    pub(crate) rest: Vec<BoxError>,
-}
-
-impl Errors {
-    const NONE: Self = Self {
-        first: None,
-        rest: Vec::new(),
-    };
+fn replace_first(error: Option<BoxError>) -> Option<BoxError> {
+    ManuallyDrop::into_inner(FIRST.replace(ManuallyDrop::new(error)))
 }
 
 /// While this exists, the errors that are dropped on its thread are collected. It does not nest.
@@ -40,31 +26,43 @@ pub(crate) struct DeferDrops(());
 
 impl DeferDrops {
     pub(crate) fn begin() -> Self {
-        MODE.set(Mode::Defer);
+        IS_DEFERRING.set(true);
         Self(())
-    }
-
-    /// Returns the collected errors, if there are any.
-    pub(crate) fn finish(self) -> Option<Errors> {
-        let take =
-            |errors: &mut ManuallyDrop<Errors>| std::mem::replace(&mut **errors, Errors::NONE);
-        (MODE.get() == Mode::HasDeferred).then(|| DEFERRED.with_borrow_mut(take))
     }
 }
 
 impl Drop for DeferDrops {
     fn drop(&mut self) {
-        MODE.set(Mode::DropNow);
+        IS_DEFERRING.set(false);
     }
 }
 
-/// Drops `error`, now or when this thread's [`DeferDrops`] is finished.
+/// Drops `error`, unless this thread has a [`DeferDrops`].
+#[inline(always)]
 pub(super) fn drop_error(error: BoxError) {
-    if MODE.get() != Mode::DropNow {
-        MODE.set(Mode::HasDeferred);
-        DEFERRED.with_borrow_mut(|errors| match errors.first {
-            None => errors.first = Some(error),
-            Some(_) => errors.rest.push(error),
-        });
+    if let Some(earlier) = IS_DEFERRING
+        .get()
+        .then(|| replace_first(Some(error)))
+        .flatten()
+    {
+        REST.with_borrow_mut(|rest| rest.push(earlier));
     }
+}
+
+/// Takes one of the errors that this thread has collected.
+#[inline(always)]
+pub(crate) fn next_deferred() -> Option<BoxError> {
+    let error = replace_first(None)?;
+    if REST.with_borrow(|rest| rest.capacity() > 0) {
+        refill_first();
+    }
+    Some(error)
+}
+
+#[cold]
+fn refill_first() {
+    REST.with_borrow_mut(|rest| match rest.pop() {
+        Some(error) => _ = replace_first(Some(error)),
+        None => **rest = Vec::new(),
+    });
 }

@@ -1,6 +1,6 @@
 use core::fmt;
 
-/// Identifies one attach or registration. A namesake has another, in this owner or any other.
+/// Identifies one attach or registration. A unit of the same name has another, in this owner or any other.
 ///
 /// Ids order as their units were attached.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -52,7 +52,12 @@ impl Permanent {
 }
 
 /// Takes off an outermost mark, and says whether there was a mark at any depth.
+#[inline]
 pub(crate) fn unwrap_permanent(error: BoxError) -> (BoxError, bool) {
+    // A mark is always a source, and most errors have none.
+    if error.source().is_none() {
+        return (error, false);
+    }
     match error.downcast::<Permanent>() {
         Ok(marked) => (marked.0.0, true),
         Err(error) => {

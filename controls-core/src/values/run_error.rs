@@ -51,6 +51,7 @@ impl UserError {
 
 #[cfg(feature = "driver")]
 impl Drop for UserError {
+    #[inline(always)]
     fn drop(&mut self) {
         // The placeholder has no size, so its box is no allocation.
         super::deferred_drop::drop_error(core::mem::replace(&mut self.0, Box::new(fmt::Error)));
@@ -83,6 +84,7 @@ impl SharedError {
     }
 
     /// Puts `error` in `slot`. Reusing an allocation that nothing shares saves one on each restart.
+    #[inline(always)]
     pub(crate) fn store(slot: &mut Option<Self>, error: UserError) {
         match slot.as_mut().and_then(|old| Arc::get_mut(&mut old.0)) {
             Some(shared) => *shared = Shared::new(error),

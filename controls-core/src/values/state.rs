@@ -86,7 +86,7 @@ worded_enum! {
         Ended = "ended",
         /// Its owner asked for a restart.
         Restart = "restart",
-        /// A namesake is to take its place.
+        /// A child of the same name is to take its place.
         Replace = "replace",
     }
 }

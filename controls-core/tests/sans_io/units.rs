@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use controls_core::machines::{Action, ChildSpec, Input, Output, OwnerMachine, RunEnd, RunKind};
+use controls_core::machines::{
+    Action, ChildSpec, Input, Links, Output, OwnerMachine, RunEnd, RunKind,
+};
 use controls_core::policy::{Budget, ReadyOn, Role, Rules};
 use controls_core::*;
 
@@ -165,4 +167,78 @@ fn a_cleanup_error_is_the_last_error_unless_a_failure_caused_the_stop() {
         after(|machine, id| _ = machine.run_ended(id, failure("run"), at(0))),
     ];
     assert_eq!(errors, ["cleanup", "probe", "run"]);
+}
+
+#[test]
+fn a_unit_with_more_hooks_than_a_command_can_count_is_refused() {
+    let mut rules = Rules::new(Role::Child);
+    rules.stop_hooks = 65_535;
+    assert_eq!(rules.validate(&"a".into()), Ok(()));
+    rules.stop_hooks += 1;
+    assert!(
+        rules
+            .validate(&"a".into())
+            .unwrap_err()
+            .to_string()
+            .contains("65,535 stop hooks")
+    );
+}
+
+#[test]
+fn hooks_are_commanded_in_order_and_the_exit_waits_for_the_links() {
+    let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
+    rules.stop_hooks = 2;
+    let id = machine
+        .attach(ChildSpec::new("a", &rules, ()), at(0))
+        .unwrap();
+    machine.detach(&id.into(), at(1000), at(0)).unwrap();
+    let hook = |machine: &Machine| machine.units().command(id).unwrap().hook;
+    assert_eq!(hook(&machine), Some(0));
+    machine.give(
+        id,
+        Input::HookEnded(Err(BoxError::from("down").into())),
+        at(0),
+    );
+    assert_eq!(hook(&machine), Some(1));
+    machine.give(id, Input::HookEnded(Ok(())), at(0));
+    assert_eq!(hook(&machine), None);
+
+    let end = RunEnd::returned(Ok(()), |_| false).with_context_open();
+    assert_eq!(machine.run_ended(id, end, at(0)), Action::JoinSubtasks);
+    let held = Input::ContextClosed(Some(Links::default()));
+    assert_eq!(machine.give(id, held, at(0)), Action::CloseContext);
+    assert_eq!(
+        machine.give(id, Input::ContextClosed(None), at(0)),
+        Action::Exit
+    );
+}
+
+#[test]
+fn a_job_that_is_due_does_not_begin_after_a_stop() {
+    let (mut machine, mut rules) = (running(), Rules::new(Role::Child));
+    rules.period = Some(Duration::from_secs(1));
+    let id = machine
+        .attach(ChildSpec::new("a", &rules, ()), at(0))
+        .unwrap();
+    assert_eq!(machine.polled(id, at(0)), Action::Run(RunKind::Job));
+    assert_eq!(machine.wound_down(id, at(300)), Action::Idle);
+    assert_eq!(machine.next_deadline(), at(1000));
+    settle(&mut machine, at(1000));
+    machine.stop(StopReason::Shutdown, Budget::until(at(2000)), at(1000));
+    assert_eq!(machine.polled(id, at(1000)), Action::JoinSubtasks);
+}
+
+#[test]
+fn a_backoff_that_was_ended_or_detached_leaves_no_deadline() {
+    let (mut machine, id) = with_child(Some(RestartPolicy::on_failure().jitter(0.0)));
+    attach(&mut machine, "bystander");
+    machine.run_ended(id, failure("down"), at(0));
+    assert_eq!(machine.next_deadline(), at(1000));
+    assert_eq!(machine.retry(&id.into(), at(10)), Ok(true));
+    assert_eq!(machine.next_deadline(), Instant::NEVER);
+    machine.polled(id, at(10));
+    machine.run_ended(id, failure("down"), at(10));
+    assert_eq!(machine.next_deadline(), at(2010));
+    machine.detach(&id.into(), Instant::NEVER, at(20)).unwrap();
+    assert_eq!(machine.next_deadline(), Instant::NEVER);
 }

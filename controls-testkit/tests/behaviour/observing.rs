@@ -1,7 +1,7 @@
 //! The tree, the event stream and monitors.
 
-use controls_core::report::OwnerKind;
 use crate::support::*;
+use controls_core::report::OwnerKind;
 
 /// A controller with "db" and "tenants", a supervisor that holds `children`.
 fn nested(w: &World, children: impl IntoIterator<Item = Child>) -> Controller {

@@ -9,9 +9,9 @@ use crate::support::*;
 const MANY: usize = 5000;
 
 /// Counts what happens in each poll of the executor.
-struct Tally(World, Mutex<BTreeMap<u64, usize>>);
+struct PollCounter(World, Mutex<BTreeMap<u64, usize>>);
 
-impl Tally {
+impl PollCounter {
     fn new(w: &World) -> Arc<Self> {
         Arc::new(Self(w.clone(), Mutex::default()))
     }
@@ -28,15 +28,15 @@ impl Tally {
     }
 }
 
-impl Wake for Tally {
+impl Wake for PollCounter {
     fn wake(self: Arc<Self>) {
         self.count();
     }
 }
 
 /// Waits for the drain `waits` times over, and never polls those waits again.
-fn drain_watcher(name: &str, waits: usize, tally: &Arc<Tally>) -> Child {
-    let waker = Waker::from(tally.clone());
+fn drain_watcher(name: &str, waits: usize, counter: &Arc<PollCounter>) -> Child {
+    let waker = Waker::from(counter.clone());
     Child::once(name, async move |cx: Context| {
         let mut waits = Vec::from_iter((0..waits).map(|_| cx.draining()));
         for wait in &mut waits {
@@ -50,10 +50,10 @@ fn drain_watcher(name: &str, waits: usize, tally: &Arc<Tally>) -> Child {
 
 /// Begins the drain of a controller above `owners` supervisors, which share `MANY` waits.
 async fn begin_drain(w: &World, owners: usize) -> (usize, usize) {
-    let tally = Tally::new(w);
+    let counter = PollCounter::new(w);
     let services = (0..owners).map(|n| {
         let nested = w.supervisor();
-        let watcher = drain_watcher("watcher", MANY / owners, &tally);
+        let watcher = drain_watcher("watcher", MANY / owners, &counter);
         nested.attach(watcher).unwrap();
         Service::of(n.to_string(), nested)
     });
@@ -61,7 +61,7 @@ async fn begin_drain(w: &World, owners: usize) -> (usize, usize) {
     let app = w.boot(app, services).await;
     app.stop();
     w.pass(0).await;
-    tally.read()
+    counter.read()
 }
 
 #[test]
@@ -78,9 +78,9 @@ fn a_drain_wakes_every_waiter_a_batch_at_a_time() {
 #[test]
 fn a_cancel_wakes_every_waiter_a_batch_at_a_time() {
     simulate_seed(0, async |w| {
-        let tally = Tally::new(w);
+        let counter = PollCounter::new(w);
         let fleet = w.supervise([]).await;
-        let (waker, (send, receive)) = (Waker::from(tally.clone()), std::sync::mpsc::channel());
+        let (waker, (send, receive)) = (Waker::from(counter.clone()), std::sync::mpsc::channel());
         let lender = Child::once("lender", async move |cx: Context| {
             send.send(cx.clone()).unwrap();
             cx.cancelled().await;
@@ -96,7 +96,7 @@ fn a_cancel_wakes_every_waiter_a_batch_at_a_time() {
         }
         fleet.detach("lender", AMPLE).await.unwrap();
         w.pass(0).await;
-        let (woken, most) = tally.read();
+        let (woken, most) = counter.read();
         assert_eq!(woken, MANY);
         assert!(most <= 256, "{most} wakes in one poll");
     });
@@ -122,9 +122,9 @@ impl Drop for CountedError {
 #[test]
 fn the_records_of_a_large_supervisor_are_freed_a_batch_at_a_time() {
     simulate_seed(0, async |w| {
-        let tally = Tally::new(w);
+        let counter = PollCounter::new(w);
         let children = (0..MANY).map(|n| {
-            let error = CountedError(tally.clone().into());
+            let error = CountedError(counter.clone().into());
             Child::once(n.to_string(), async |_| Err(error.into()))
         });
         let fleet = w.supervise(children).await;
@@ -132,7 +132,7 @@ fn the_records_of_a_large_supervisor_are_freed_a_batch_at_a_time() {
         fleet.stop(AMPLE).await;
         drop(fleet);
         w.pass(0).await;
-        let (freed, most) = tally.read();
+        let (freed, most) = counter.read();
         assert_eq!(freed, MANY);
         assert!(most <= 256, "{most} records freed in one poll");
     });

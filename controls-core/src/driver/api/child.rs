@@ -13,8 +13,8 @@ impl Child {
     }
 
     /// Makes the settings final. This may run users' code, so it comes before the lock.
-    pub(super) fn seal(&mut self, runtime: &Runtime) {
-        self.spec.arm_health_threshold();
+    pub(super) fn finalize(&mut self, runtime: &Runtime) {
+        self.spec.set_threshold_probes();
         // These may hold what the closure captured, which must go when the child does.
         if let Some(probes) = self.spec.probes.take() {
             runtime.discard(probes);
@@ -32,7 +32,7 @@ impl Child {
         ChildSpec::new(self.spec.name, self.spec.rules, data).revision(self.revision)
     }
 
-    /// Removes the child's record when it finishes or fails permanently, which frees its name. A
+    /// Removes the child when it finishes or fails permanently, which frees its name. A
     /// failure is still delivered.
     pub fn detach_when_done(mut self) -> Self {
         self.spec.rules.detach_when_done = true;

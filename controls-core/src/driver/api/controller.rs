@@ -138,7 +138,7 @@ impl Controller {
     /// been registered, or the controller is not `New`.
     pub fn register(&self, service: Service) -> Result<(), Error> {
         let Service { mut spec, needs } = service;
-        spec.arm_health_threshold();
+        spec.set_threshold_probes();
         let UnitSpec {
             name,
             rules,

@@ -8,11 +8,11 @@ macro_rules! owner_api {
                 Self::builder(runtime).build()
             }
 
-            /// Launches the units in the order in which they were added, and returns at once. A
+            /// Starts the units in the order in which they were added, and returns at once. A
             /// second call has no effect.
             ///
-            /// Beyond the first 256, units are launched in the background. A stop drops those that
-            /// it finds unlaunched, which have never run.
+            /// Beyond the first 256, units are started in the background. A stop drops those that
+            /// have not been started yet.
             ///
             /// # Errors
             ///

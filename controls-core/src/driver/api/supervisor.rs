@@ -107,14 +107,14 @@ impl Supervisor {
         }
     }
 
-    /// Adds a child. It is launched now if the supervisor is running, and otherwise at the start.
+    /// Adds a child. It starts now if the supervisor is running, and otherwise at the start.
     ///
     /// # Errors
     ///
     /// The child's name or policy is invalid, its name is in use, or a stop has begun. A child that
     /// has finished or failed keeps its name until it is detached.
     pub fn attach(&self, mut child: Child) -> Result<(), Error> {
-        child.seal(self.runtime());
+        child.finalize(self.runtime());
         self.owner
             .update(|locked, now| {
                 child.with_spec(|child| locked.machine.supervisor().attach(child, now))

@@ -35,7 +35,7 @@ impl UnitSpec {
     }
 
     /// Gives the task the probes that its health threshold asks, now that the settings are final.
-    pub(super) fn arm_health_threshold(&mut self) {
+    pub(super) fn set_threshold_probes(&mut self) {
         if self.rules.health_threshold().is_none() {
             return;
         }

@@ -130,6 +130,7 @@ impl UnitCell {
     }
 
     /// Registers the task's waker. Returns its command, and a subtask's panic if there has been one.
+    #[inline]
     pub(super) fn begin_poll(&self, waker: &Waker) -> (Command, Option<Panic>) {
         let mut inner = self.inner.lock();
         let is_registered = inner
@@ -177,6 +178,7 @@ impl UnitCell {
     }
 
     /// Closes the scope unless it has links, or a subtask has panicked. Returns whether it did.
+    #[inline(always)]
     pub(super) fn close_if_unlinked(&self, reason: StopReason, runtime: &Runtime) -> bool {
         let inner = self.inner.lock();
         let is_linked =

@@ -34,6 +34,7 @@ pub(super) fn verbosity(runtime: &Runtime) -> Verbosity {
 
 impl Runtime {
     /// Drops a user's value, and logs a panic of its destructor.
+    #[inline]
     pub fn discard<T>(&self, value: T) {
         if let Err(panic) = catch(|| drop(value)) {
             self.log_panic("a destructor panicked", panic);

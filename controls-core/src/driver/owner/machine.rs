@@ -52,6 +52,7 @@ impl Machine {
         either!(self, machine => machine.units_mut())
     }
 
+    #[inline(always)]
     pub(in crate::driver) fn handle_input(&mut self, id: UnitId, input: Input, now: Instant) {
         either!(self, machine => machine.handle_input(id, input, now));
     }
@@ -60,6 +61,7 @@ impl Machine {
         either!(self, machine => machine.poll_output())
     }
 
+    #[inline(always)]
     pub(in crate::driver) fn next_deadline(&self) -> Instant {
         either!(self, machine => machine.next_deadline())
     }

@@ -43,7 +43,7 @@ use super::runtime::Runtime;
 use super::sync::{AtomicBool, Mutex, MutexGuard, wait_until};
 use crate::machines::reports::Cause;
 use crate::machines::{Command, Input, SupervisorMachine, SupervisorSettings, Verbosity};
-use crate::values::deferred_drop::{DeferDrops, Errors};
+use crate::values::deferred_drop::{DeferDrops, next_deferred};
 use crate::values::{Error, Instant, OwnerKind, Path, State, StopReason, UnitId};
 
 /// This many units take about a millisecond to free.
@@ -177,10 +177,9 @@ impl Owner {
         let mut actions = Actions::default();
         Dispatch::new(self, &mut locked, &mut actions, now).all(None, None);
         let result = read(result, &mut locked);
-        drop(locked);
-        let errors = deferring.finish();
+        drop((locked, deferring));
         actions.perform(self);
-        self.drop_errors(errors);
+        self.drop_deferred_errors();
         result
     }
 
@@ -199,21 +198,19 @@ impl Owner {
         let command = locked.machine.units().command(id).unwrap_or_default();
         // A restart with no backoff has no output, and ends here.
         let first = locked.machine.poll_output();
-        let errors = if first.is_none() && locked.timer.is_due_by(locked.machine.next_deadline()) {
-            drop(locked);
-            deferring.finish()
+        if first.is_none() && locked.timer.is_due_by(locked.machine.next_deadline()) {
+            drop((locked, deferring));
         } else {
             let mut actions = Actions::default();
             Dispatch::new(self, &mut locked, &mut actions, now).all(first, Some(id));
-            drop(locked);
-            let errors = deferring.finish();
+            drop((locked, deferring));
             actions.perform(self);
-            errors
-        };
-        self.drop_errors(errors);
+        }
+        self.drop_deferred_errors();
         (command, now)
     }
 
+    #[inline(always)]
     fn lock_for_update(&self) -> (MutexGuard<'_, Locked>, DeferDrops, Instant) {
         let now = self.runtime.now();
         let logged = log::verbosity(&self.runtime);
@@ -227,11 +224,10 @@ impl Owner {
         (locked, DeferDrops::begin(), now)
     }
 
-    fn drop_errors(&self, errors: Option<Errors>) {
-        if let Some(Errors { first, rest }) = errors {
-            self.runtime.discard(first);
-            rest.into_iter()
-                .for_each(|error| self.runtime.discard(error));
+    #[inline(always)]
+    fn drop_deferred_errors(&self) {
+        while let Some(error) = next_deferred() {
+            self.runtime.discard(error);
         }
     }
 
@@ -290,10 +286,15 @@ impl Drop for Owner {
     fn drop(&mut self) {
         let machine = &mut self.locked.0.get_mut().machine;
         if machine.units().counts().total() > FREED_IN_PLACE {
-            let empty = Machine::Supervisor(SupervisorMachine::new(0, &SupervisorSettings::default()));
+            let empty =
+                Machine::Supervisor(SupervisorMachine::new(0, &SupervisorSettings::default()));
             let (mut machine, runtime) = (std::mem::replace(machine, empty), self.runtime.clone());
             self.runtime.run_in_batches("an owner's records", move || {
-                machine.units_mut().take_oldest().map(|unit| runtime.discard(unit)).is_some()
+                machine
+                    .units_mut()
+                    .take_oldest()
+                    .map(|unit| runtime.discard(unit))
+                    .is_some()
             });
         }
     }

@@ -61,6 +61,7 @@ impl UnitRef {
     }
 
     /// Why the contexts of `scope` are cancelled, if they are.
+    #[inline]
     pub(in crate::driver) fn stop_reason(&self, scope: Scope) -> Option<StopReason> {
         // The cancel is read first: if the scope is still open after that, it was meant for this scope.
         let cancel = self.cancel();

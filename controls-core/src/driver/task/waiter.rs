@@ -16,6 +16,7 @@ impl Waiter {
         Self { unit, key: None }
     }
 
+    #[inline]
     pub(in crate::driver) fn poll_until<T>(
         &mut self,
         cx: &task::Context<'_>,

@@ -15,7 +15,7 @@ use crate::values::{Error, Instant, State, StopReason, run_batch};
 pub(super) struct Shutdown {
     cause: Cause,
     reason: StopReason,
-    /// When a `handle_timeout` must end the drain, or pass on an earlier `end`.
+    /// When `handle_timeout` must end the drain, or pass on an earlier `end`.
     due: Instant,
     /// When the drain ended.
     turns_began: Instant,

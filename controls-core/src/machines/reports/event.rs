@@ -109,7 +109,7 @@ pub enum EventKind {
         /// The time since its cancel, if it had one.
         took: Option<Duration>,
     },
-    /// The child's record was removed, so its name is free.
+    /// The child was removed, so its name is free.
     Removed,
     /// The child's terminal failure found the queue of `failures()` full.
     ReportDropped,

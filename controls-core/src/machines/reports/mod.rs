@@ -18,4 +18,5 @@ pub use status::{ChildStatus, Counts, Failure};
 pub use stop::{StopReport, UnitStop};
 pub use tree::{Branch, Tree, TreeUnit};
 
+pub(super) use snapshot::Snapshot;
 pub use snapshot::{Health, Statuses};

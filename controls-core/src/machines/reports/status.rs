@@ -2,7 +2,7 @@ use core::fmt;
 
 use crate::values::{ChildState, Instant, Name, SharedError, UnitId};
 
-/// A unit's state and record at one moment.
+/// A unit's state, counts and last error at one moment.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChildStatus {
@@ -36,11 +36,39 @@ pub struct ChildStatus {
     pub detail: Option<Name>,
 }
 
+impl ChildStatus {
+    /// The status of a unit that has had no error, restart or detail.
+    #[inline]
+    pub(in crate::machines) fn brief(
+        id: UnitId,
+        name: Name,
+        state: ChildState,
+        since: Instant,
+        ready: bool,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            state,
+            since,
+            ready,
+            restarts: 0,
+            panics: 0,
+            last_error: None,
+            next_retry: None,
+            in_trouble: state == ChildState::Abandoned,
+            trouble_beneath: false,
+            held_by: None,
+            detail: None,
+        }
+    }
+}
+
 /// A unit that failed permanently.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Failure {
-    /// Which attach failed. A detach by this id never removes a namesake.
+    /// Which attach failed. A detach by this id never removes a later child of the same name.
     pub id: UnitId,
     /// Its name.
     pub name: Name,

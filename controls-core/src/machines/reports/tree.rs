@@ -51,7 +51,7 @@ pub struct Branch {
 pub struct TreeUnit {
     /// Where its owner is.
     pub owner: Path,
-    /// Its state and record.
+    /// Its status.
     pub status: ChildStatus,
     /// How long it has been in that state.
     pub time_in_state: Duration,

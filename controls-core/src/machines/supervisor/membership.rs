@@ -18,7 +18,7 @@ pub(super) struct Replacement<D> {
 }
 
 impl<D: Default> SupervisorMachine<D> {
-    /// Adds a child, and launches it if the supervisor is running.
+    /// Adds a child, and spawns it if the supervisor is running.
     ///
     /// # Errors
     ///
@@ -199,7 +199,7 @@ impl<D: Default> SupervisorMachine<D> {
         }
     }
 
-    /// Removes the record of a child that is gone, and lets its replacement in.
+    /// Removes a child that has exited, and lets its replacement in.
     pub(super) fn remove(&mut self, id: UnitId, now: Instant) {
         self.catch_up_with(id, now);
         self.keep_sweep_position(id);

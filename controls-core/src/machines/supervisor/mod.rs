@@ -82,7 +82,7 @@ impl<D: Default> SupervisorMachine<D> {
         }
     }
 
-    /// Lets [`handle_timeout`](OwnerMachine::tick) launch the children, in attach order.
+    /// Lets [`handle_timeout`](OwnerMachine::handle_timeout) spawn the children, in attach order.
     ///
     /// # Errors
     ///
@@ -156,7 +156,7 @@ impl<D: Default> SupervisorMachine<D> {
         Ok(self.units.retry(id, now))
     }
 
-    /// Lets [`handle_timeout`](OwnerMachine::tick) end every backoff that has begun by `now`.
+    /// Lets [`handle_timeout`](OwnerMachine::handle_timeout) end every backoff that has begun by `now`.
     pub fn retry_all(&mut self, now: Instant) {
         self.units.retry_all(now);
     }
@@ -219,7 +219,7 @@ impl<D: Default> SupervisorMachine<D> {
         }
     }
 
-    /// Whether children that have no record yet are waiting for a `handle_timeout`.
+    /// Whether children that have not been added yet are waiting for `handle_timeout`.
     fn has_work(&self) -> bool {
         self.reconciles.has_work() || self.state >= State::Stopping && !self.replacements.is_empty()
     }
@@ -267,6 +267,7 @@ impl<D: Default> OwnerMachine<D> for SupervisorMachine<D> {
         &mut self.units
     }
 
+    #[inline(always)]
     fn handle_input(&mut self, id: UnitId, input: Input, now: Instant) {
         self.units.handle_input(id, input, now);
         self.handle_notifications(now);
@@ -282,6 +283,7 @@ impl<D: Default> OwnerMachine<D> for SupervisorMachine<D> {
         self.handle_notifications(now);
     }
 
+    #[inline]
     fn next_deadline(&self) -> Instant {
         if !self.listed.is_empty() || self.has_work() {
             return Instant::ORIGIN;

@@ -67,7 +67,7 @@ impl<D> Reconciles<D> {
 
 impl<D: Default> SupervisorMachine<D> {
     /// Begins to make the children match `set`, with stops that end by `deadline`.
-    /// [`handle_timeout`](crate::machines::OwnerMachine::tick) does the work, and [`Output::Reconciled`] brings the result.
+    /// [`handle_timeout`](crate::machines::OwnerMachine::handle_timeout) does the work, and [`Output::Reconciled`] brings the result.
     ///
     /// What is left of an earlier set is dropped.
     ///

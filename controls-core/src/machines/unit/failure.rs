@@ -11,6 +11,7 @@ use crate::machines::reports::{EventKind, Failure};
 use crate::values::{SharedError, StopReason, UnitId, UserError};
 
 impl Unit {
+    #[inline(always)]
     pub(super) fn set_last_error(&mut self, error: UserError) {
         SharedError::store(&mut self.details().last_error, error);
     }
@@ -32,6 +33,7 @@ impl Unit {
     }
 
     /// Counts the last error as a failed run.
+    #[inline(always)]
     pub(super) fn count_failure<D>(&mut self, panicked: bool, env: &mut Env<'_, D>) {
         self.emit_last_error(Verbosity::Failures, env, |error| EventKind::RunFailed {
             error,

@@ -69,11 +69,13 @@ impl Unit {
 
     /// Probing ends when the shutdown begins, since what a probe tests is closing then.
     pub(super) fn next_probe_due<D>(&self, env: &Env<'_, D>) -> Instant {
+        let Some(due) = self.read(|details| details.next_probe) else {
+            return Instant::NEVER;
+        };
         let is_probed = self.phase == Phase::Running
             && matches!(self.command.action, Action::Run(_) | Action::Idle)
             && !env.shared.is_draining;
-        let due = self.read(|details| details.next_probe);
-        due.filter(|_| is_probed).unwrap_or(Instant::NEVER)
+        if is_probed { due } else { Instant::NEVER }
     }
 
     pub(super) fn probe_if_due<D>(&mut self, env: &Env<'_, D>) {

@@ -62,6 +62,7 @@ impl Unit {
         self.command.action = Action::CloseContext;
     }
 
+    #[inline(always)]
     pub(super) fn context_closed<D>(&mut self, links: Option<Links>, env: &mut Env<'_, D>) {
         match links {
             Some(links) => self.links_remain(links, env),
@@ -79,6 +80,7 @@ impl Unit {
         }
     }
 
+    #[inline(always)]
     pub(super) fn links_gone<D>(&mut self, env: &mut Env<'_, D>) {
         self.command.action = Action::Wait;
         let Some(details) = &mut self.details else {
@@ -98,7 +100,10 @@ impl Unit {
             env.emit(&self.name, EventKind::Abandoned);
         }
         // A stop need not wait again for what has outlasted a whole budget already.
-        if self.is_exiting() && !self.hooks_due && matches!(self.phase, Phase::Stopping | Phase::Aborted) {
+        if self.is_exiting()
+            && !self.hooks_due
+            && matches!(self.phase, Phase::Stopping | Phase::Aborted)
+        {
             self.abandon(env);
         }
     }

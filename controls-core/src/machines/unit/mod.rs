@@ -164,6 +164,7 @@ impl Unit {
         }
     }
 
+    #[inline(always)]
     pub(super) fn handle_input<D: Default>(&mut self, input: Input, env: &mut Env<'_, D>) {
         match input {
             Input::CleanupFailed(error) => self.add_stop_error(error, false, env),

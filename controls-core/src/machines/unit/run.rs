@@ -37,6 +37,7 @@ impl Unit {
         self.probe_if_due(env);
     }
 
+    #[inline(always)]
     fn begin_run<D>(&mut self, env: &mut Env<'_, D>) {
         self.enter(Phase::Running, env.now);
         if core::mem::replace(&mut self.has_run, true) {
@@ -64,6 +65,7 @@ impl Unit {
     }
 
     /// Also forgets what belonged to the last run, so that the unit's memory stays bounded.
+    #[inline(always)]
     fn count_restart(&mut self, now: Instant) {
         let details = self.details.get_or_insert_default();
         details.restarts = details.restarts.saturating_add(1);
@@ -81,6 +83,7 @@ impl Unit {
         };
     }
 
+    #[inline(always)]
     pub(super) fn run_ended<D>(&mut self, mut end: RunEnd, env: &mut Env<'_, D>) {
         match self.command.action {
             Action::Run(RunKind::Setup) if end.error.is_none() => {
@@ -112,6 +115,7 @@ impl Unit {
     }
 
     /// Decides between a restart, a terminal failure and a clean finish.
+    #[inline(always)]
     pub(super) fn apply_verdict<D>(&mut self, end: RunEnd, env: &mut Env<'_, D>) {
         let (panicked, asked) = (end.has_panicked(), self.asked(&end, env));
         let verdict = classify(&self.rules, end.ending, asked);
@@ -147,18 +151,20 @@ impl Unit {
         }
     }
 
+    #[inline(always)]
     pub(super) fn reset_backoff_after_good_run(&mut self, now: Instant) {
         let (Some(details), Some(policy)) = (&mut self.details, &self.rules.restart) else {
             return;
         };
         let was_up = (self.ready || self.rules.ready_on == ReadyOn::Run) && !details.awaits_nested;
-        if self.phase == Phase::Running && was_up && policy.is_good_run(now - self.since) {
+        if self.phase == Phase::Running && was_up && policy.good_run_at(self.since) <= now {
             details.tracker.reset();
             details.failures_in_a_row = 0;
         }
     }
 
     /// Spends a restart and begins its backoff. False if there is none to spend.
+    #[inline(always)]
     pub(super) fn try_restart<D>(&mut self, env: &mut Env<'_, D>) -> bool {
         let Some(policy) = self
             .rules
@@ -205,6 +211,7 @@ impl Unit {
     }
 
     /// Decides what a task does whose context is closed: run the hooks, wait, run again or exit.
+    #[inline(always)]
     pub(super) fn decide_next<D>(&mut self, env: &mut Env<'_, D>) {
         let is_held = self.command.action == Action::CloseContext;
         if self.command.cancel.is_some() {

@@ -1,8 +1,8 @@
 //! What others can read of a unit.
 
-use super::{AfterStop, Env, FinalState, Permit, Phase, Unit};
+use super::{AfterStop, Details, Env, FinalState, Permit, Phase, Unit};
 use crate::machines::output::Verbosity;
-use crate::machines::reports::{ChildStatus, EventKind};
+use crate::machines::reports::{ChildStatus, EventKind, Snapshot};
 use crate::values::{ChildState, Name, UnitId};
 
 /// What a service's dependencies and dependants need to know about it.
@@ -19,15 +19,17 @@ pub(in crate::machines) struct Activity {
 }
 
 impl Unit {
+    #[inline(always)]
     pub(in crate::machines) fn state(&self) -> ChildState {
         match (self.phase, self.final_state) {
+            (Phase::Running, None) => ChildState::Running,
             (Phase::Abandoned, _) => ChildState::Abandoned,
             _ if self.has_abandoned_links() => ChildState::Abandoned,
             (_, Some(FinalState::Failed)) => ChildState::Failed,
             (_, Some(FinalState::Finished))
             | (Phase::Ended | Phase::AwaitingShutdown | Phase::Exited, _) => ChildState::Stopped,
             (Phase::Pending | Phase::Waiting, _) => ChildState::Pending,
-            (Phase::Running, _) => ChildState::Running,
+
             (Phase::Backoff, _) => ChildState::Backoff,
             (Phase::Stopping | Phase::Aborted, _) => ChildState::Stopping,
         }
@@ -35,21 +37,46 @@ impl Unit {
 
     pub(in crate::machines) fn status(&self, id: UnitId) -> ChildStatus {
         let state = self.state();
+        let brief = ChildStatus::brief(id, self.name.clone(), state, self.since, self.is_ready());
+        let Some(details) = &self.details else {
+            return brief;
+        };
         ChildStatus {
-            id,
-            name: self.name.clone(),
-            state,
-            since: self.since,
-            ready: self.is_ready(),
-            restarts: self.restarts(),
-            panics: self.read(|details| details.panics),
-            last_error: self.read(|details| details.last_error.clone()),
+            restarts: details.restarts,
+            panics: details.panics,
+            last_error: details.last_error.clone(),
             next_retry: (state == ChildState::Backoff).then_some(self.deadline),
             in_trouble: self.in_trouble(),
-            trouble_beneath: self.has_trouble_beneath(),
+            trouble_beneath: details.trouble_beneath,
             held_by: self.held_by(),
-            detail: self.read(|details| details.text.clone()),
+            detail: details.text.clone(),
+            ..brief
         }
+    }
+
+    #[inline(always)]
+    pub(in crate::machines) fn add_to(&self, snapshot: &mut Snapshot, id: UnitId) {
+        match self.details {
+            None => snapshot.push_brief(
+                id,
+                self.name.clone(),
+                self.state(),
+                self.since,
+                self.is_ready(),
+            ),
+            Some(_) => snapshot.push(self.status(id)),
+        }
+    }
+
+    /// Whether it is running, with no trouble and no timer.
+    #[inline(always)]
+    pub(in crate::machines) fn is_steady(&self) -> bool {
+        let is_quiet = |details: &Details| {
+            !details.jobs.are_in_trouble() && !details.trouble_beneath && details.timer.is_none()
+        };
+        self.phase == Phase::Running
+            && self.final_state.is_none()
+            && self.details.as_deref().is_none_or(is_quiet)
     }
 
     pub(super) fn restarts(&self) -> u32 {
@@ -60,6 +87,7 @@ impl Unit {
         self.phase == Phase::Running && self.ready && !self.read(|details| details.awaits_nested)
     }
 
+    #[inline(always)]
     pub(in crate::machines) fn in_trouble(&self) -> bool {
         let Some(details) = &self.details else {
             return self.phase == Phase::Abandoned;

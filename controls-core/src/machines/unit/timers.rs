@@ -29,6 +29,7 @@ impl Unit {
     }
 
     /// Follows every change. It requests a poll if the task has work that is due, and sets the timer.
+    #[inline(always)]
     pub(in crate::machines) fn schedule<D>(&mut self, env: &Env<'_, D>) {
         let work_due = self.work_due(env);
         let is_due = work_due <= env.now;
@@ -44,10 +45,11 @@ impl Unit {
                 .min(details.recovers_at.unwrap_or(Instant::NEVER)),
             _ => self.links_deadline(),
         };
-        self.details().timer = Some(if is_due { alarm } else { alarm.min(work_due) });
+        self.details().timer = if is_due { alarm } else { alarm.min(work_due) }.finite();
     }
 
     /// From when [`Unit::polled`] would have something to do.
+    #[inline(always)]
     fn work_due<D>(&self, env: &Env<'_, D>) -> Instant {
         let is_cancelled = self.command.cancel.is_some();
         let awaits_first_poll = !self.ready && self.rules.ready_on == ReadyOn::Run;

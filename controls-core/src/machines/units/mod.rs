@@ -5,6 +5,7 @@ mod queries;
 mod retry;
 mod stop;
 mod table;
+mod timer_queue;
 mod timers;
 mod update;
 
@@ -18,6 +19,7 @@ use retry::RetryAll;
 use stop::StopAll;
 use table::Table;
 pub(super) use table::{NameHasher, is_mostly_unused};
+use timer_queue::TimerQueue;
 
 use super::input::Input;
 use super::output::{Output, Verbosity};
@@ -37,8 +39,7 @@ pub struct Units<D> {
     troubled: BTreeSet<UnitId>,
     /// How many units have trouble beneath them.
     troubled_beneath: usize,
-    /// Each unit's timer, if it has one.
-    timers: BTreeSet<(Instant, UnitId)>,
+    timers: TimerQueue,
     /// The deadlines of stops, except for the one that `stop_all` gives to all.
     stop_deadlines: BTreeSet<(Instant, UnitId)>,
     aborts: AbortWatch,
@@ -73,7 +74,7 @@ impl<D: Default> Units<D> {
             live: 0,
             troubled: BTreeSet::new(),
             troubled_beneath: 0,
-            timers: BTreeSet::new(),
+            timers: TimerQueue::default(),
             stop_deadlines: BTreeSet::new(),
             aborts: AbortWatch::default(),
             abandon_rounds: 0,
@@ -138,6 +139,7 @@ impl<D: Default> Units<D> {
         self.shared.outputs.push_back(output);
     }
 
+    #[inline(always)]
     pub(super) fn handle_input(&mut self, id: UnitId, input: Input, now: Instant) {
         match input {
             Input::SubtaskDropped => self.note_progress(id, now),
@@ -206,15 +208,15 @@ impl<D: Default> Units<D> {
     }
 
     /// Takes out the oldest unit, for a driver that frees a large owner bit by bit. The machine is of
-/// no further use afterwards.
-#[cfg(feature = "driver")]
-pub(crate) fn take_oldest(&mut self) -> Option<impl Sized + use<D>> {
-    let id = self.table.after(None)?;
-    self.troubled.remove(&id);
-    self.table.remove(id)
-}
+    /// no further use afterwards.
+    #[cfg(feature = "driver")]
+    pub(crate) fn take_oldest(&mut self) -> Option<impl Sized + use<D>> {
+        let id = self.table.after(None)?;
+        self.troubled.remove(&id);
+        self.table.remove(id)
+    }
 
-fn emit(&mut self, id: UnitId, kind: fn() -> EventKind, now: Instant) {
+    fn emit(&mut self, id: UnitId, kind: fn() -> EventKind, now: Instant) {
         if self.shared.verbosity == Verbosity::All {
             let event = self
                 .get(id)

@@ -1,12 +1,10 @@
 //! What can be read of an owner's units.
 
-use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::ops::Bound;
 
 use super::Units;
 use crate::machines::command::Command;
-use crate::machines::reports::{ChildStatus, Counts, Health};
+use crate::machines::reports::{ChildStatus, Counts, Health, Snapshot};
 use crate::machines::unit::Unit;
 use crate::policy::{Budget, StartWindow};
 use crate::values::{Instant, RunResult, UnitId};
@@ -24,9 +22,11 @@ impl<D> Units<D> {
 
     /// A snapshot of all units.
     pub fn health(&self) -> Health {
-        let mut statuses = Vec::with_capacity(self.counts.total());
-        statuses.extend(self.table.iter().map(|(id, unit, _)| unit.status(id)));
-        Health(Arc::new(statuses))
+        let mut snapshot = Snapshot::with_capacity(self.counts.total());
+        self.table
+            .iter()
+            .for_each(|(id, unit, _)| unit.add_to(&mut snapshot, id));
+        snapshot.finish()
     }
 
     /// The unit's latest command.

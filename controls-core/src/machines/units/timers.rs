@@ -21,6 +21,7 @@ impl<D: Default> Units<D> {
         self.timers.clear();
     }
 
+    #[inline]
     pub(in crate::machines) fn next_deadline(&self) -> Instant {
         if self.live == 0 {
             return Instant::NEVER;
@@ -30,8 +31,11 @@ impl<D: Default> Units<D> {
             (None, Some(stop_all)) => stop_all.next_deadline(),
             (None, None) => Instant::NEVER,
         };
-        let [timer, stop] = [&self.timers, &self.stop_deadlines]
-            .map(|set| set.first().map_or(Instant::NEVER, |&(at, _)| at));
+        let timer = self.timers.first().map_or(Instant::NEVER, |(at, _)| at);
+        let stop = self
+            .stop_deadlines
+            .first()
+            .map_or(Instant::NEVER, |&(at, _)| at);
         of_all.min(timer).min(stop).min(self.aborts.next_deadline())
     }
 
@@ -51,12 +55,12 @@ impl<D: Default> Units<D> {
     }
 
     fn next_timer_abandons(&self, now: Instant) -> bool {
-        let unit = self.timers.first().and_then(|&(_, id)| self.get(id));
+        let unit = self.timers.first().and_then(|(_, id)| self.get(id));
         unit.is_some_and(|unit| unit.links_deadline() <= now)
     }
 
     fn fire_next_timer(&mut self, now: Instant) -> bool {
-        let due = self.timers.first().copied().filter(|&(at, _)| at <= now);
+        let due = self.timers.first().filter(|&(at, _)| at <= now);
         due.map(|(_, id)| self.update(id, now, Unit::handle_timeout))
             .is_some()
     }

@@ -19,6 +19,19 @@ struct Indexed {
 }
 
 impl Indexed {
+    /// That of a unit that [is steady](Unit::is_steady).
+    const STEADY: Self = Self {
+        phase: Phase::Running,
+        state: ChildState::Running,
+        is_done: false,
+        in_trouble: false,
+        trouble_beneath: false,
+        has_permit: false,
+        stop_deadline: Instant::NEVER,
+        timer: Instant::NEVER,
+    };
+
+    #[inline(always)]
     fn of(unit: &Unit) -> Self {
         Self {
             phase: unit.phase,
@@ -50,27 +63,37 @@ impl<D: Default> Units<D> {
             data,
             shared: &mut self.shared,
         };
-        let (before, old_command) = (Indexed::of(unit), unit.command);
+        let (before, old_command) = ((!unit.is_steady()).then(|| Indexed::of(unit)), unit.command);
         if let Some(stop_all) = self.stop_all.as_ref().filter(|all| !all.has_reached(unit)) {
             stop_all.apply(unit, env);
         }
         change(unit, env);
         unit.schedule(env);
-        let (after, command) = (Indexed::of(unit), unit.command);
-
-        match (before.phase, after.phase) {
-            (_, Phase::Pending | Phase::Exited) => {}
-            (Phase::Pending, _) => self.push_output(Output::Spawn(id, command)),
-            _ if (old_command, before.stop_deadline) == (command, after.stop_deadline) => {}
-            _ => self.push_output(Output::Command(id, command)),
-        }
-        if before != after {
-            self.reindex(id, before, after, now);
-        }
-        if self.shared.notifies_all {
-            self.shared
+        if env.shared.notifies_all {
+            env.shared
                 .notifications
                 .push_back(Notification::Changed(id));
+        }
+        // A restart with no backoff leaves nothing to do.
+        if before.is_some() || !unit.is_steady() || unit.command != old_command {
+            let (before, after) = (before.unwrap_or(Indexed::STEADY), Indexed::of(unit));
+            let has_changed =
+                (old_command, before.stop_deadline) != (unit.command, after.stop_deadline);
+            match (before.phase, after.phase) {
+                (_, Phase::Pending | Phase::Exited) => {}
+                (Phase::Pending, _) => env
+                    .shared
+                    .outputs
+                    .push_back(Output::Spawn(id, unit.command)),
+                _ if has_changed => env
+                    .shared
+                    .outputs
+                    .push_back(Output::Command(id, unit.command)),
+                _ => {}
+            }
+            if before != after {
+                self.reindex(id, before, after, now);
+            }
         }
     }
 
@@ -83,10 +106,7 @@ impl<D: Default> Units<D> {
             self.set_trouble(id, trouble(before), trouble(after));
         }
         if before.timer != after.timer {
-            if let Some(at) = before.timer.finite() {
-                self.timers.remove(&(at, id));
-            }
-            self.timers.extend(after.timer.finite().map(|at| (at, id)));
+            self.timers.update(id, after.timer, &self.table);
         }
         match (&mut self.start_window, before.has_permit, after.has_permit) {
             (Some(window), false, true) => window.reserve(),

@@ -93,6 +93,7 @@ impl<'a> Polling<'a> {
     }
 
     /// Takes the steps in the order that [`Command`] gives. Ready once the unit is to exit.
+    #[inline(always)]
     pub(super) fn follow_commands(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
         let (command, subtask_panic) = self.unit.cell.begin_poll(cx.waker());
         self.command = command;
@@ -217,6 +218,7 @@ impl<'a> Polling<'a> {
     }
 
     /// Returns the scope of the current run, which is opened if it is new.
+    #[inline(always)]
     fn open_scope(&mut self) -> Scope {
         match self.unit.cell.scope() {
             (last, ScopeState::Closed(_)) => {

@@ -47,6 +47,7 @@ impl Polling<'_> {
         Poll::Ready(())
     }
 
+    #[inline(always)]
     fn run_end(&mut self, result: Result<RunResult, Panic>) -> RunEnd {
         let asked = match self.unit.cancel() {
             Some(_) => Asked::Cancelled,
@@ -145,6 +146,7 @@ impl Polling<'_> {
         }
     }
 
+    #[inline(always)]
     fn drop_run(&mut self) -> Result<(), Panic> {
         let body = self.body.as_mut();
         RunSpan::in_scope(self.span.as_ref(), || catch(|| body.drop_run()))
