@@ -22,7 +22,7 @@ pub(super) fn start(owner: &Arc<Owner>) -> Result<(), Error> {
 pub(super) async fn run_nested(owner: &Arc<Owner>, cx: &Context) -> RunResult {
     let _stop_on_drop = nest(owner, cx)?;
     if stop_when_pointless(owner) && is_starting(owner) {
-        cx.report(Input::NestedStarting);
+        cx.send(Input::NestedStarting);
     }
     // If a stop came first, the wait below reports on it.
     match (!cx.is_cancelled()).then(|| start(owner)) {
@@ -35,7 +35,7 @@ pub(super) async fn run_nested(owner: &Arc<Owner>, cx: &Context) -> RunResult {
         }
     }
     owner
-        .wait_for(|locked| locked.is_done.then(|| locked.machine.result()))
+        .wait_for(|locked| locked.is_torn_down.then(|| locked.machine.result()))
         .await
 }
 

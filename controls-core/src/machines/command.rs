@@ -28,7 +28,7 @@ pub struct Command {
     pub abort: bool,
 }
 
-/// What a unit's task does with its run. A run goes through these from top to bottom, and may skip some.
+/// What a unit's task does with its run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Action {
     /// Nothing. There is no run.
@@ -55,8 +55,8 @@ pub enum Action {
 pub enum RunKind {
     /// A whole run.
     Ordinary,
-    /// A whole run, after which the unit exits. If it leaves no links, the task may save a report:
-    /// it exits at once, and gives the run's end with [`Exited`](super::Input::Exited).
+    /// The last run. If it leaves no links, the task may skip `RunEnded`: it exits at once, and
+    /// gives the run's end with [`Exited`](super::Input::Exited).
     Last,
     /// A setup. The context stays open afterwards.
     Setup,

@@ -58,10 +58,12 @@ pub enum Input {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Links {
-    /// The subtasks and threads, in words. Nested owners are left out: they keep their own deadlines.
+    /// The subtasks and threads, in words, for reports.
     pub names: Option<Name>,
     /// Some of it is work that an abort would lose.
     pub has_work: bool,
+    /// All of it is nested owners. Those keep their own deadlines, so it is not abandoned from here.
+    pub is_only_nested: bool,
     /// A nested owner has abandoned some of it already.
     pub has_abandoned: bool,
 }

@@ -1,4 +1,4 @@
-//! The state machines, which make every decision and take the time as an argument.
+//! The state machines, which decide all that happens to a unit and take the time as an argument.
 //!
 //! They hold no future, lock, waker or callback, so any event loop can drive them:
 //!
@@ -21,7 +21,7 @@ mod owner;
 pub(crate) mod reports;
 mod supervisor;
 mod unit;
-mod units;
+mod unit_set;
 
 pub use command::{Action, Command, Request, RunKind};
 pub use controller::{ControllerMachine, ControllerSettings, Dependency, StopOrder};
@@ -30,4 +30,4 @@ pub use input::{Input, Links, RunEnd};
 pub use output::{Output, ReconcileId, Verbosity};
 pub use owner::OwnerMachine;
 pub use supervisor::{ChildSpec, SupervisorMachine, SupervisorSettings, Target, WantedSet};
-pub use units::{Rejected, Units};
+pub use unit_set::{Rejected, Units};

@@ -1,6 +1,6 @@
 use super::input::Input;
 use super::output::Output;
-use super::units::Units;
+use super::unit_set::Units;
 use crate::values::{Instant, State, UnitId};
 
 /// What the supervisor's and the controller's machines have in common, so one loop drives either.

@@ -122,7 +122,7 @@ impl RestartPolicy {
     /// It checks the `status` and `liveness` probes and the heartbeat, or with none of those the
     /// `readiness` probe. An owner refuses a unit that has nothing to check. The first run is checked
     /// once it is ready, and each later run from its start. After a run that was stopped before it
-    /// was ready, the next gets twice as many errors, so that a slow start succeeds in the end.
+    /// was ready, the next is allowed twice as many, so that a slow start succeeds in the end.
     pub const fn health_threshold(mut self, failures: u32, interval: Duration) -> Self {
         self.health_threshold = Some((failures, interval));
         self
@@ -140,6 +140,7 @@ impl RestartPolicy {
     }
 
     /// Whether this says no more than having no policy does.
+    #[cfg(feature = "driver")]
     pub(crate) fn has_no_effect(&self) -> bool {
         self.when == When::Never && self.health_threshold.is_none()
     }

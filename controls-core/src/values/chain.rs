@@ -16,6 +16,7 @@ pub(super) fn causes(error: &dyn Error) -> impl Iterator<Item = &(dyn Error + 's
 /// The text of `error` and of its causes, joined by colons.
 ///
 /// Many errors repeat their source in their own text. Such a cause is not added a second time.
+#[cfg_attr(not(feature = "driver"), expect(unreachable_pub))]
 pub fn chain_text(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in causes(error) {

@@ -7,7 +7,7 @@
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
-use super::BoxError;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 // These are empty between updates. With no destructor, they also work while the thread exits.
 thread_local! {

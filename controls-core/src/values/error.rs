@@ -1,3 +1,5 @@
+use alloc::string::String;
+
 use super::{Name, Path, UnitId};
 
 /// Why a supervisor or a controller refused a call. A refused call changes nothing.
@@ -23,7 +25,7 @@ pub enum Error {
     /// The controller is running, so its services are fixed.
     #[error("the controller has already started, and registration closes at the start")]
     AlreadyStarted,
-    /// The owner is stopping or has stopped, which is permanently.
+    /// The owner is stopping or has stopped, and cannot start again.
     #[error("the supervisor or controller has been stopped, and cannot be used again")]
     Stopped,
     /// The name is empty.
@@ -78,7 +80,7 @@ pub enum Error {
         /// What it needs.
         dependency: Name,
     },
-    /// The unit has finished or failed permanently, and its closure has been dropped.
+    /// The unit has finished or failed, or is being stopped permanently.
     #[error("{name:?} has ended for good, so it cannot be restarted")]
     AlreadyEnded {
         /// The unit.
@@ -122,4 +124,17 @@ pub enum Error {
         /// True if the child was aborted and is gone. False if its thread is stuck.
         name_free: bool,
     },
+}
+
+impl Name {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        match self.len() {
+            0 => Err(Error::EmptyName),
+            1..=Self::MAX_LEN => Ok(()),
+            length => Err(Error::NameTooLong {
+                start: self.chars().take(32).collect::<String>().into(),
+                length,
+            }),
+        }
+    }
 }

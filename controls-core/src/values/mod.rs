@@ -14,6 +14,7 @@ mod state;
 mod time;
 
 pub(crate) use batch::run_batch;
+#[cfg_attr(not(feature = "driver"), expect(unreachable_pub))]
 pub use chain::chain_text;
 pub use error::Error;
 pub use id::UnitId;

@@ -7,8 +7,6 @@ use core::ops::Deref;
 
 use ecow::EcoString;
 
-use super::Error;
-
 /// The name of a unit. It reads as a `str` and is cheap to clone.
 ///
 /// An owner refuses an empty name, and one over [`Name::MAX_LEN`] bytes.
@@ -22,17 +20,6 @@ impl Name {
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-
-    pub(crate) fn validate(&self) -> Result<(), Error> {
-        match self.len() {
-            0 => Err(Error::EmptyName),
-            1..=Self::MAX_LEN => Ok(()),
-            length => Err(Error::NameTooLong {
-                start: Self(self.chars().take(32).collect()),
-                length,
-            }),
-        }
     }
 }
 

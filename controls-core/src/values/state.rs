@@ -45,7 +45,8 @@ worded_enum! {
         Running = "running",
         /// The stop has begun.
         Stopping = "stopping",
-        /// Every unit has ended or been abandoned.
+        /// Every unit has ended or been abandoned. An owner that is stopped before its start has
+        /// this state at once, while its cleanups may still run.
         Stopped = "stopped",
     }
 }
@@ -65,7 +66,8 @@ worded_enum! {
         Stopped = "stopped",
         /// Failed with no restart left.
         Failed = "failed",
-        /// Aborted, but its thread is stuck, so it could not be dropped.
+        /// Its thread is stuck, so it could not be aborted, or what a failed run left behind did not
+        /// end in time.
         Abandoned = "abandoned",
     }
 }
@@ -78,7 +80,7 @@ worded_enum! {
         Shutdown = "shutdown",
         /// It is being removed from its supervisor.
         Detach = "detach",
-        /// Its status probe failed too often.
+        /// Its probes or its heartbeat failed too often in a row.
         Unhealthy = "unhealthy",
         /// A service that it is bound to is restarting or has failed.
         Dependency = "dependency",

@@ -99,12 +99,21 @@ fn a_nested_controller_keeps_its_parents_deadline() {
 
 #[test]
 fn a_nested_cleanup_runs_after_services_that_hang_at_both_levels() {
+    assert_a_nested_cleanup_runs(|inner| Service::of("nested", inner));
+}
+
+#[test]
+fn a_controller_behind_an_arc_gets_the_same_time_for_its_cleanups() {
+    assert_a_nested_cleanup_runs(|inner| Service::of("nested", std::sync::Arc::new(inner)));
+}
+
+fn assert_a_nested_cleanup_runs(nest: fn(Controller) -> Service) {
     simulate(async |w| {
         let hung = |level: &str| {
             Vec::from_iter((0..3).map(|n| w.service(&format!("{level}{n}"), &[Hang])))
         };
         let inner = w.controller([quick_cleanup(w, "db")].into_iter().chain(hung("inner")));
-        let first = [w.service("first", &[Serve]), Service::of("nested", inner)];
+        let first = [w.service("first", &[Serve]), nest(inner)];
         let app = w.control(first.into_iter().chain(hung("outer"))).await;
         let mut events = app.events();
         w.shut_down(&app).await;

@@ -1,17 +1,12 @@
 //! The settings that only a child has.
 
 use super::Child;
-use super::units::UnitSpec;
 use crate::driver::owner::UnitData;
 use crate::driver::runtime::Runtime;
 use crate::machines::ChildSpec;
 use crate::policy::Rules;
 
 impl Child {
-    pub(super) fn from_spec(spec: UnitSpec) -> Self {
-        Self { spec, revision: 0 }
-    }
-
     /// Makes the settings final. This may run users' code, so it comes before the lock.
     pub(super) fn finalize(&mut self, runtime: &Runtime) {
         self.spec.set_threshold_probes();

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::Monitor;
 use crate::driver::task::Context;
 use crate::values::RunResult;
 
@@ -85,6 +86,12 @@ pub trait Component: Send + Sync + 'static {
     fn stops_if_never_run(&self) -> bool {
         false
     }
+
+    /// The supervisor or controller that this component runs, if it is always the same one. A shutdown
+    /// then leaves time for that owner's cleanups.
+    fn nested_owner(&self) -> Option<Monitor> {
+        None
+    }
 }
 
 #[async_trait]
@@ -119,5 +126,9 @@ impl<C: Component + ?Sized> Component for Arc<C> {
 
     fn stops_if_never_run(&self) -> bool {
         C::stops_if_never_run(self)
+    }
+
+    fn nested_owner(&self) -> Option<Monitor> {
+        C::nested_owner(self)
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::owner::owner_api;
-use super::units::UnitSpec;
-use super::{Component, HealthCheck, Service};
+use super::unit_builder::UnitSpec;
+use super::{Component, HealthCheck, Monitor, Service};
 use crate::driver::catch::catch_future;
-use crate::driver::health::{self, Selection};
+use crate::driver::health::{self, Selection, health_report};
 use crate::driver::lifecycle;
 use crate::driver::owner::{Callback, Handle, Machine, UnitData};
 use crate::driver::runtime::{Runtime, Task};
@@ -203,21 +203,21 @@ impl Controller {
     ///
     /// It is cancel safe.
     pub async fn status(&self) -> HealthReport {
-        health::report(&self.owner, ReportKind::Status, Selection::default()).await
+        health_report(&self.owner, ReportKind::Status, Selection::default()).await
     }
 
     /// Whether the process should be left running. It passes throughout a shutdown.
     ///
     /// It is cancel safe.
     pub async fn liveness(&self) -> HealthReport {
-        health::report(&self.owner, ReportKind::Liveness, Selection::default()).await
+        health_report(&self.owner, ReportKind::Liveness, Selection::default()).await
     }
 
     /// Whether the process should get traffic. It fails from the first moment of a shutdown.
     ///
     /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
-        health::report(&self.owner, ReportKind::Readiness, Selection::default()).await
+        health_report(&self.owner, ReportKind::Readiness, Selection::default()).await
     }
 
     /// Like [`stop`](Self::stop), with the signal as the cause. Any thread can call it, even while
@@ -269,7 +269,7 @@ impl Controller {
                         .machine
                         .controller()
                         .outcome()
-                        .filter(|_| locked.is_done)
+                        .filter(|_| locked.is_torn_down)
                         .cloned()
                 })
                 .await
@@ -323,5 +323,9 @@ impl Component for Controller {
 
     fn stops_if_never_run(&self) -> bool {
         true
+    }
+
+    fn nested_owner(&self) -> Option<Monitor> {
+        Some(self.monitor())
     }
 }

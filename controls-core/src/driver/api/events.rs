@@ -76,7 +76,7 @@ impl Stream for Events {
         let pop = || queue.backlog.lock().events.pop_front();
         poll_event(&queue.changed, listener, cx, || {
             pop().map(Some).or_else(|| {
-                let done = owner.lock().is_done;
+                let done = owner.lock().is_torn_down;
                 done.then(pop)
             })
         })

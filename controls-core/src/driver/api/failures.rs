@@ -66,7 +66,7 @@ impl Stream for Failures {
         poll_event(&owner.changed, listener, cx, || {
             let mut locked = owner.lock();
             match locked.failures.try_recv() {
-                None => locked.is_done.then_some(None),
+                None => locked.is_torn_down.then_some(None),
                 failure => Some(failure),
             }
         })

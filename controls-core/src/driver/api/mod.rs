@@ -12,7 +12,7 @@ mod owner;
 mod reconcile;
 mod service;
 mod supervisor;
-mod units;
+mod unit_builder;
 
 pub use check::HealthCheck;
 pub use component::Component;
@@ -23,4 +23,4 @@ pub use failures::Failures;
 pub use monitor::{Monitor, has_panicked, tree_without_children, units_being_polled};
 pub use reconcile::Reconcile;
 pub use supervisor::{Supervisor, SupervisorBuilder, WeakSupervisor};
-pub use units::{Child, Service};
+pub use unit_builder::{Child, Service};

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Events;
-use crate::driver::health::{self, Selection};
+use crate::driver::health::{Selection, health_report};
 use crate::driver::owner::{Machine, Owner, Subscriber, subscribe};
 use crate::driver::runtime::Runtime;
 use crate::driver::tree;
@@ -41,21 +41,21 @@ impl Monitor {
     ///
     /// It is cancel safe.
     pub async fn status(&self) -> HealthReport {
-        health::report(&self.0, ReportKind::Status, Selection::default()).await
+        health_report(&self.0, ReportKind::Status, Selection::default()).await
     }
 
     /// Whether the process should be left running. It passes throughout a shutdown.
     ///
     /// It is cancel safe.
     pub async fn liveness(&self) -> HealthReport {
-        health::report(&self.0, ReportKind::Liveness, Selection::default()).await
+        health_report(&self.0, ReportKind::Liveness, Selection::default()).await
     }
 
     /// Whether the process should get traffic. It fails from the first moment of a shutdown.
     ///
     /// It is cancel safe.
     pub async fn readiness(&self) -> HealthReport {
-        health::report(&self.0, ReportKind::Readiness, Selection::default()).await
+        health_report(&self.0, ReportKind::Readiness, Selection::default()).await
     }
 
     /// Answers any question. [`ReportKind::Startup`] passes once every service is ready and the checks
@@ -63,7 +63,7 @@ impl Monitor {
     ///
     /// It is cancel safe.
     pub async fn report(&self, report_kind: ReportKind) -> HealthReport {
-        health::report(&self.0, report_kind, Selection::default()).await
+        health_report(&self.0, report_kind, Selection::default()).await
     }
 
     /// Like [`report`](Self::report), with only the entries that `include` accepts. No probe or check
@@ -76,7 +76,7 @@ impl Monitor {
         include: impl FnMut(&Name) -> bool,
     ) -> HealthReport {
         let selection = Selection::new(&self.0, report_kind, include);
-        health::report(&self.0, report_kind, selection).await
+        health_report(&self.0, report_kind, selection).await
     }
 
     /// Waits until every service has been ready at one time, or until a supervisor has started.
@@ -104,7 +104,9 @@ impl Monitor {
     ///
     /// It is cancel safe.
     pub async fn stopped(&self) {
-        self.0.wait_for(|locked| locked.is_done.then_some(())).await;
+        self.0
+            .wait_for(|locked| locked.is_torn_down.then_some(()))
+            .await;
     }
 
     /// Waits until every `on_failure` callback in the tree has dealt with the failures so far. A stop

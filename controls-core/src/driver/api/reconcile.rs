@@ -129,7 +129,7 @@ impl Supervisor {
 
     /// Ends a child's backoff, and says whether it was in one. `child` is a name or an id.
     ///
-    /// It still waits its turn under a [limit on starts](crate::SupervisorBuilder::start_limit).
+    /// It still waits its turn under a [limit on starts](crate::builder::SupervisorBuilder::start_limit).
     ///
     /// # Errors
     ///
@@ -142,7 +142,7 @@ impl Supervisor {
 
     /// Ends every backoff, for when an outage is known to be over, and returns at once.
     ///
-    /// Children still wait their turn under a [limit on starts](crate::SupervisorBuilder::start_limit).
+    /// Children still wait their turn under a [limit on starts](crate::builder::SupervisorBuilder::start_limit).
     pub fn retry_all_now(&self) {
         self.owner.update(|locked, now| {
             let machine = locked.machine.supervisor();

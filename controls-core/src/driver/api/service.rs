@@ -4,20 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Service;
-use super::units::UnitSpec;
 use crate::driver::task::Context;
 use crate::machines::Dependency;
 use crate::policy::ReadyOn;
 use crate::values::{Name, RunResult};
 
 impl Service {
-    pub(super) fn from_spec(spec: UnitSpec) -> Self {
-        Self {
-            spec,
-            needs: Vec::new(),
-        }
-    }
-
     /// A service for which `Ok` means "started": a migration, or a server left in the background.
     ///
     /// An error that `valid_error` accepts means the same. It is ready from then on, and its context lasts until it is stopped.

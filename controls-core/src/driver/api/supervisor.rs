@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::owner::owner_api;
 
-use super::{Child, Component, Detach, Failures, HealthCheck};
+use super::{Child, Component, Detach, Failures, HealthCheck, Monitor};
 use crate::driver::lifecycle;
 use crate::driver::owner::{Callback, Handle, Machine, PendingStopReport};
 use crate::driver::runtime::Runtime;
@@ -15,7 +15,8 @@ use crate::machines::reports::{Cause, ChildStatus, Failure, Health, StopReport};
 use crate::machines::{SupervisorMachine, SupervisorSettings, Target};
 use crate::values::{Error, Name, RunResult, State, StopReason};
 
-/// Runs children that come and go: restarts them, and tells its owner when one fails permanently.
+/// Runs children that come and go: restarts them, and tells the application when one fails
+/// permanently.
 ///
 /// Clones share one supervisor. Dropping the last one begins an ordinary stop.
 ///
@@ -156,7 +157,8 @@ impl Supervisor {
         )
     }
 
-    /// Stops all children at once permanently, and aborts those that take longer than `budget`.
+    /// Stops all children side by side, and aborts those that take longer than `budget`. The
+    /// supervisor cannot start again.
     ///
     /// This takes effect when it is called. Dropping the future undoes nothing. A later call joins
     /// the first, brings its deadline forward if its own is earlier, and gets the same report.
@@ -261,5 +263,9 @@ impl Component for Supervisor {
 
     fn stops_if_never_run(&self) -> bool {
         true
+    }
+
+    fn nested_owner(&self) -> Option<Monitor> {
+        Some(self.monitor())
     }
 }

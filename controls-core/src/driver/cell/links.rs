@@ -97,6 +97,7 @@ impl LinkCounts {
                     LinkKind::BackgroundSubtask(_) | LinkKind::AbandonedBeneath
                 )
             }),
+            is_only_nested: names.is_empty(),
             has_abandoned: kinds().any(|kind| kind == LinkKind::AbandonedBeneath),
         })
     }

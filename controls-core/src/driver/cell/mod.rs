@@ -47,12 +47,12 @@ pub(super) struct UnitCell {
 struct Inner {
     command: Command,
     task: Option<Waker>,
-    extras: Option<Box<Extras>>,
+    extras: Option<Box<CellExtras>>,
 }
 
 /// What most units never have.
 #[derive(Default)]
-struct Extras {
+struct CellExtras {
     /// Those who wait outside the unit's own task.
     waiters: Slab<Option<Waker>>,
     links: LinkCounts,
@@ -67,7 +67,7 @@ pub(super) struct ToWake {
 }
 
 impl Inner {
-    fn extras(&mut self) -> &mut Extras {
+    fn extras(&mut self) -> &mut CellExtras {
         self.extras.get_or_insert_default()
     }
 
@@ -182,7 +182,7 @@ impl UnitCell {
     pub(super) fn close_if_unlinked(&self, reason: StopReason, runtime: &Runtime) -> bool {
         let inner = self.inner.lock();
         let is_linked =
-            |extras: &Extras| !extras.links.is_empty() || extras.subtask_panic.is_some();
+            |extras: &CellExtras| !extras.links.is_empty() || extras.subtask_panic.is_some();
         if inner.extras.as_deref().is_some_and(is_linked) {
             return false;
         }

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use crate::driver::sync::AtomicU64;
 use crate::values::StopReason;
 
-/// What one `Context` lasts for: a run with the hooks beside it, or hooks that come after their run.
-/// The first has twice the attempt as its number, and the second one more.
+/// What one `Context` lasts for. Attempt `n` and the hooks beside it have scope `2n`. Hooks that
+/// begin after that has closed have scope `2n + 1`.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(in crate::driver) struct Scope(u64);
 

@@ -5,5 +5,5 @@ mod report;
 mod selection;
 
 pub(super) use checks::spawn_periodic_checks;
-pub(super) use report::{probe, report};
+pub(super) use report::{health_report, probe};
 pub(super) use selection::Selection;

@@ -11,7 +11,7 @@ use crate::machines::health::{CheckRun, ReportKind, judge_tree};
 use crate::machines::reports::{CheckResult, ChildStatus, HealthReport};
 use crate::values::{OwnerKind, RunResult, UnitId};
 
-pub(in crate::driver) async fn report(
+pub(in crate::driver) async fn health_report(
     owner: &Arc<Owner>,
     report_kind: ReportKind,
     selection: Selection,
@@ -44,7 +44,8 @@ fn read_health(
     let mut locked = owner.lock();
     let state = locked.machine.state();
     let has_passed = locked.machine.has_passed(report_kind);
-    // Such a report cannot fail, and neither can liveness with no entry that does.
+    // Once the startup has passed it always does, so the rule for liveness applies, which ignores
+    // the owner's state.
     let summed_up_as = if has_passed {
         ReportKind::Liveness
     } else {

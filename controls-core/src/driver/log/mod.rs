@@ -1,4 +1,4 @@
-//! Everything that the library logs.
+//! Formats and emits the library's log lines. `owner/logging.rs` chooses which lines an owner logs.
 //!
 //! A subscriber is users' code, and may panic or block. So each call goes through
 //! [`Runtime::log`](crate::Runtime::log), and comes after the wakes of the decision that it reports.

@@ -1,9 +1,9 @@
-//! Turns a machine's outputs into actions, under the lock.
+//! Turns a machine's outputs into effects, under the lock.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::actions::Actions;
+use super::effects::Effects;
 use super::{Locked, Owner, UnitData, UnitRef, logging, nested};
 use crate::driver::cell::{ToWake, UnitCell};
 use crate::machines::reports::{Event, EventKind, Failure};
@@ -13,7 +13,7 @@ use crate::values::{Instant, StopKind, UnitId};
 pub(super) struct Dispatch<'a> {
     owner: &'a Arc<Owner>,
     locked: &'a mut Locked,
-    actions: &'a mut Actions,
+    effects: &'a mut Effects,
     now: Instant,
 }
 
@@ -21,13 +21,13 @@ impl<'a> Dispatch<'a> {
     pub(super) fn new(
         owner: &'a Arc<Owner>,
         locked: &'a mut Locked,
-        actions: &'a mut Actions,
+        effects: &'a mut Effects,
         now: Instant,
     ) -> Self {
         Self {
             owner,
             locked,
-            actions,
+            effects,
             now,
         }
     }
@@ -47,7 +47,7 @@ impl<'a> Dispatch<'a> {
         }
         self.locked
             .timer
-            .wake_by(self.locked.machine.next_deadline(), self.actions);
+            .wake_by(self.locked.machine.next_deadline(), self.effects);
     }
 
     fn output(&mut self, output: Output<UnitData>, reporter: Option<UnitId>) {
@@ -56,12 +56,12 @@ impl<'a> Dispatch<'a> {
             Output::Command(id, command) => {
                 if let Some(unit) = self.locked.unit(id) {
                     wake(
-                        self.actions,
+                        self.effects,
                         unit,
                         unit.cell.set_command(command, reporter != Some(id)),
                     );
                 }
-                nested::pass_stop_down(self.locked, id, self.now, self.actions);
+                nested::pass_stop_down(self.locked, id, self.now, self.effects);
             }
             Output::Exited {
                 data: UnitData::Spawned(None),
@@ -74,7 +74,7 @@ impl<'a> Dispatch<'a> {
                 // The unit's task is the caller. It needs no wake, and keeps the unit from being freed here.
                 let to_wake = unit.cell.set_stop_kind(kind);
                 wake(
-                    self.actions,
+                    self.effects,
                     &unit,
                     ToWake {
                         task: None,
@@ -82,15 +82,15 @@ impl<'a> Dispatch<'a> {
                     },
                 );
                 if kind != StopKind::Clean {
-                    nested::abort_nested(self.locked, &unit, self.actions);
+                    nested::abort_nested(self.locked, &unit, self.effects);
                 }
             }
-            Output::Exited { data, .. } => self.drop_before_done([data]),
-            Output::Unused(data) => self.drop_before_done(data),
+            Output::Exited { data, .. } => self.drop_before_teardown([data]),
+            Output::Unused(data) => self.drop_before_teardown(data),
             Output::Abandoned(id) => {
                 if let Some(unit) = self.locked.unit(id) {
                     wake(
-                        self.actions,
+                        self.effects,
                         unit,
                         unit.cell.set_stop_kind(StopKind::Abandoned),
                     );
@@ -101,12 +101,12 @@ impl<'a> Dispatch<'a> {
             Output::StateChanged => self.state_changed(),
             Output::Progress => {
                 if let Some(parent) = self.locked.nesting.parent_unit().cloned() {
-                    self.actions
-                        .call(move |_| parent.report(Input::NestedProgress));
+                    self.effects
+                        .call(move |_| parent.send(Input::NestedProgress));
                 }
             }
             Output::Reconciled(id, result) => {
-                self.locked.reconciles.reply(id, *result, self.actions)
+                self.locked.reconciles.reply(id, *result, self.effects)
             }
         }
     }
@@ -122,20 +122,20 @@ impl<'a> Dispatch<'a> {
                 cell,
             });
             *data = UnitData::Spawned(Some(unit.clone()));
-            self.actions.spawn(task.into_task(unit));
+            self.effects.spawn(task.into_task(unit));
         }
     }
 
     fn event(&mut self, mut event: Box<Event>) {
         event.owner = self.owner.path();
-        self.actions
+        self.effects
             .log(logging::event(self.owner, self.locked, &event));
-        self.locked.subscribers.publish(event, self.actions);
+        self.locked.subscribers.publish(event, self.effects);
     }
 
     fn failed(&mut self, failure: Failure) {
-        let delivery = self.locked.failures.deliver(&failure, self.actions);
-        self.actions.log(Some(logging::failure(
+        let delivery = self.locked.failures.deliver(&failure, self.effects);
+        self.effects.log(Some(logging::failure(
             self.owner,
             &failure,
             delivery.has_reader,
@@ -155,14 +155,14 @@ impl<'a> Dispatch<'a> {
         if has_trouble != self.owner.has_trouble() {
             self.owner.has_trouble.store(has_trouble, Ordering::Release);
             if let Some(parent) = self.locked.nesting.parent_unit().cloned() {
-                self.actions.call(move |_| nested::report_trouble(&parent));
+                self.effects.call(move |_| nested::report_trouble(&parent));
             }
         }
         let milestones = self.locked.machine.milestones();
         let before = std::mem::replace(&mut self.locked.announced, milestones);
         if before != milestones {
-            logging::milestones(self.owner, self.locked, before, self.actions);
-            self.actions.changed = true;
+            logging::milestones(self.owner, self.locked, before, self.effects);
+            self.effects.changed = true;
         }
     }
 
@@ -175,17 +175,17 @@ impl<'a> Dispatch<'a> {
                 .owners()
                 .map(|(_, nested)| nested.owner.clone())
                 .collect();
-            self.actions.call(move |owner| nested::drain(owner, nested));
+            self.effects.call(move |owner| nested::drain(owner, nested));
         }
-        if self.locked.cancel_all != self.owner.cancel_all.load() {
-            self.owner.cancel_all.store(self.locked.cancel_all);
+        if self.locked.cancel_reason != self.owner.cancel_reason.load() {
+            self.owner.cancel_reason.store(self.locked.cancel_reason);
         }
     }
 
-    /// Drops users' values outside the lock. The owner is not done until that has happened.
-    fn drop_before_done(&mut self, values: impl IntoIterator + 'static) {
+    /// Drops users' values outside the lock. The owner is not torn down until that has happened.
+    fn drop_before_teardown(&mut self, values: impl IntoIterator + 'static) {
         self.locked.pending_drops += 1;
-        self.actions.call(move |owner| {
+        self.effects.call(move |owner| {
             values
                 .into_iter()
                 .for_each(|value| owner.runtime.discard(value));
@@ -193,39 +193,39 @@ impl<'a> Dispatch<'a> {
         });
     }
 
-    /// Lets go of what a stopping owner no longer needs, and at last says that it is done.
+    /// Lets go of what a stopping owner no longer needs, and at last says that it is torn down.
     fn finish_stop(&mut self) {
-        nested::release_abandoned(self.locked, self.actions);
+        nested::release_abandoned(self.locked, self.effects);
         if let Some(probes) = self.locked.probes.take() {
-            self.drop_before_done([probes]);
+            self.drop_before_teardown([probes]);
         }
-        let (locked, actions) = (&mut *self.locked, &mut *self.actions);
-        if locked.machine.has_stopped() && !std::mem::replace(&mut locked.has_stopped, true) {
-            logging::stopped(self.owner, locked, actions);
+        let (locked, effects) = (&mut *self.locked, &mut *self.effects);
+        if locked.machine.has_stopped() && !std::mem::replace(&mut locked.is_stop_logged, true) {
+            logging::stopped(self.owner, locked, effects);
             // The last events must be logged before a waiter can end the process.
             let is_root = locked.nesting.parent_unit().is_none();
             locked.pending_drops += 1;
-            actions.call_last(move |owner| {
+            effects.call_last(move |owner| {
                 if is_root {
                     owner.runtime.flush_log();
                 }
                 owner.update(|locked, _| locked.pending_drops -= 1);
             });
         }
-        if locked.has_stopped && locked.pending_drops == 0 && !locked.is_done {
-            locked.is_done = true;
-            locked.timer.close(actions);
-            locked.subscribers.close(actions);
-            locked.failures.close(actions);
-            nested::unlink_from_parent(locked, actions);
-            actions.changed = true;
+        if locked.is_stop_logged && locked.pending_drops == 0 && !locked.is_torn_down {
+            locked.is_torn_down = true;
+            locked.timer.close(effects);
+            locked.subscribers.close(effects);
+            locked.failures.close(effects);
+            nested::unlink_from_parent(locked, effects);
+            effects.changed = true;
         }
     }
 }
 
-fn wake(actions: &mut Actions, unit: &Arc<UnitRef>, to_wake: ToWake) {
-    actions.wake(to_wake.task);
+fn wake(effects: &mut Effects, unit: &Arc<UnitRef>, to_wake: ToWake) {
+    effects.wake(to_wake.task);
     if to_wake.waiters {
-        actions.wake_waiters(unit);
+        effects.wake_waiters(unit);
     }
 }

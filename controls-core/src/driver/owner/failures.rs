@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::actions::Actions;
+use super::effects::Effects;
 use super::{Owner, ancestors};
 use crate::driver::BoxFuture;
 use crate::driver::catch::catch_future;
@@ -27,7 +27,8 @@ pub(in crate::driver) struct FailureSinks {
     /// `None` until the first call of `failures()`.
     for_receivers: Option<FailureQueue>,
     receivers: usize,
-    /// How many failures were left to the receivers alone, since there last was none.
+    /// How many failures were queued only for receivers. Those that are still unread are logged when
+    /// the last receiver is dropped.
     left_to_receivers: usize,
 }
 
@@ -49,14 +50,14 @@ impl FailureSinks {
         }
     }
 
-    pub(super) fn deliver(&mut self, failure: &Failure, actions: &mut Actions) -> Delivery {
+    pub(super) fn deliver(&mut self, failure: &Failure, effects: &mut Effects) -> Delivery {
         let push = |queue: &mut FailureQueue| queue.push(failure.clone()).is_ok();
         let has_callback = self.for_callback.as_mut().is_some_and(push);
         if let Some(callback) = self.idle_callback.take() {
-            actions.call(move |owner| CallbackTask::spawn(owner, callback));
+            effects.call(move |owner| CallbackTask::spawn(owner, callback));
         }
         let is_queued = self.for_receivers.as_mut().is_some_and(push);
-        actions.changed |= is_queued;
+        effects.changed |= is_queued;
         let has_receiver = is_queued && self.receivers > 0;
         self.left_to_receivers += usize::from(has_receiver && !has_callback);
         Delivery {
@@ -66,9 +67,9 @@ impl FailureSinks {
     }
 
     /// No failure follows, so the callback can go.
-    pub(super) fn close(&mut self, actions: &mut Actions) {
+    pub(super) fn close(&mut self, effects: &mut Effects) {
         if let Some(callback) = self.idle_callback.take() {
-            actions.discard(callback);
+            effects.discard(callback);
         }
     }
 
@@ -163,7 +164,7 @@ impl CallbackTask {
     fn next(&mut self) -> Option<Failure> {
         let mut locked = self.owner.lock();
         let failure = locked.failures.for_callback.as_mut()?.pop();
-        if failure.is_none() && !locked.is_done {
+        if failure.is_none() && !locked.is_torn_down {
             locked.failures.idle_callback = self.callback.take();
         }
         failure
@@ -174,7 +175,7 @@ impl Drop for CallbackTask {
     /// If the executor dropped this task, the next failure tries again with what is still queued.
     fn drop(&mut self) {
         let mut locked = self.owner.lock();
-        if self.callback.is_some() && !locked.is_done {
+        if self.callback.is_some() && !locked.is_torn_down {
             locked.failures.idle_callback = self.callback.take();
         }
         drop(locked);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tracing::Level;
 
-use super::actions::Actions;
+use super::effects::Effects;
 use super::{Locked, Machine, Owner};
 use crate::driver::log::{Entry, EventContext, Milestone, Problem};
 use crate::machines::reports::{Event, EventKind, Failure};
@@ -99,16 +99,16 @@ pub(super) fn milestones(
     owner: &Owner,
     locked: &Locked,
     before: (State, bool),
-    actions: &mut Actions,
+    effects: &mut Effects,
 ) {
     let Machine::Controller(machine) = &locked.machine else {
         return;
     };
     if !before.1 && machine.startup() == Some(&Ok(())) {
-        actions.log(Some(milestone(owner, locked, Milestone::Ready)));
+        effects.log(Some(milestone(owner, locked, Milestone::Ready)));
     }
     if let Some(cause) = machine.cause().filter(|_| before.0 < State::Stopping) {
-        actions.log(Some(milestone(
+        effects.log(Some(milestone(
             owner,
             locked,
             Milestone::Stopping(cause.clone()),
@@ -116,8 +116,8 @@ pub(super) fn milestones(
     }
 }
 
-pub(super) fn stopped(owner: &Owner, locked: &mut Locked, actions: &mut Actions) {
-    actions.log(match &locked.machine {
+pub(super) fn stopped(owner: &Owner, locked: &mut Locked, effects: &mut Effects) {
+    effects.log(match &locked.machine {
         Machine::Controller(machine) => (machine.outcome())
             .map(|outcome| milestone(owner, locked, Milestone::Stopped(outcome.clone()))),
         Machine::Supervisor(_) => unread_report(locked),

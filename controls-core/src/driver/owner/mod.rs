@@ -1,10 +1,10 @@
 //! One owner in the tree: a lock around its machine, shared by its handles and its units' tasks.
 //!
-//! An input goes in under the lock. `dispatch` turns the machine's outputs into actions, and those
+//! An input goes in under the lock. `dispatch` turns the machine's outputs into effects, and those
 //! are performed after the lock is released.
 
-mod actions;
 mod dispatch;
+mod effects;
 mod failures;
 mod handle;
 mod logging;
@@ -19,8 +19,8 @@ mod unit;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
-use actions::Actions;
 use dispatch::Dispatch;
+use effects::Effects;
 use event_listener::Event;
 pub(super) use failures::Callback;
 use failures::FailureSinks;
@@ -29,7 +29,7 @@ use logging::LogState;
 pub(super) use machine::Machine;
 use nested::Nesting;
 pub(super) use nested::{ancestors, follow_parent, link_to_parent, stop_nested};
-pub(super) use probes::{CheckFn, Probe, Probes, ServiceProbes};
+pub(super) use probes::{CheckFn, HealthCallbacks, Probe, ServiceProbes};
 use replies::Reconciles;
 pub(super) use replies::{PendingReconcile, PendingStopReport};
 use subscribers::Subscribers;
@@ -57,7 +57,7 @@ pub(super) struct Owner {
     path: RwLock<Path>,
     /// These two are written under the lock, and contexts read them with none.
     is_draining: AtomicBool,
-    cancel_all: AtomicOption<StopReason>,
+    cancel_reason: AtomicOption<StopReason>,
     /// A copy of the machine's answer, for the parent to read under its own lock.
     has_trouble: AtomicBool,
     pub(super) drain_began: Event,
@@ -75,12 +75,12 @@ pub(super) struct Locked {
     pub(super) machine: Machine,
     /// Why a supervisor is stopping. Its machine tells the children in batches, but their contexts
     /// are cancelled from the moment of the call.
-    cancel_all: Option<StopReason>,
+    cancel_reason: Option<StopReason>,
     timer: TimerState,
     subscribers: Subscribers,
     pub(super) failures: FailureSinks,
     pub(super) nesting: Nesting,
-    pub(super) probes: Option<Box<Probes>>,
+    pub(super) probes: Option<Box<HealthCallbacks>>,
     pub(super) reconciles: Reconciles,
     pub(super) log: LogState,
     /// The state, and whether the startup is over, as waiters were last told.
@@ -88,9 +88,9 @@ pub(super) struct Locked {
     /// How many drops of users' values have been ordered and are not done yet.
     pending_drops: usize,
     /// The machine has stopped, and that has been logged.
-    has_stopped: bool,
+    is_stop_logged: bool,
     /// Everything has been dropped or abandoned too.
-    pub(super) is_done: bool,
+    pub(super) is_torn_down: bool,
     /// It has been made into a child or a service, which an owner may or may not accept.
     pub(super) is_component: bool,
 }
@@ -106,7 +106,7 @@ impl Locked {
         now: Instant,
     ) {
         if self.machine.kind() == OwnerKind::Supervisor {
-            self.cancel_all.get_or_insert(reason);
+            self.cancel_reason.get_or_insert(reason);
         }
         self.machine.stop(cause, reason, limit, now);
     }
@@ -127,7 +127,7 @@ impl Owner {
         let kind = machine.kind();
         let locked = Locked {
             machine,
-            cancel_all: None,
+            cancel_reason: None,
             timer: TimerState::default(),
             subscribers: Subscribers::of_runtime(&runtime),
             failures: FailureSinks::new(on_failure),
@@ -137,8 +137,8 @@ impl Owner {
             log: LogState::default(),
             announced: (State::New, false),
             pending_drops: 0,
-            has_stopped: false,
-            is_done: false,
+            is_stop_logged: false,
+            is_torn_down: false,
             is_component: false,
         };
         Self {
@@ -147,7 +147,7 @@ impl Owner {
             handle,
             path: RwLock::default(),
             is_draining: AtomicBool::new(false),
-            cancel_all: AtomicOption::none(),
+            cancel_reason: AtomicOption::none(),
             has_trouble: AtomicBool::new(false),
             drain_began: Event::new(),
             changed: Event::new(),
@@ -155,7 +155,8 @@ impl Owner {
         }
     }
 
-    /// For reading. Whatever may give the machine an output goes through [`Owner::update`].
+    /// For reads, and for writes that give the machine no output. Others go through
+    /// [`Owner::update`].
     pub(super) fn lock(&self) -> MutexGuard<'_, Locked> {
         self.locked.0.lock()
     }
@@ -174,11 +175,11 @@ impl Owner {
     ) -> U {
         let (mut locked, deferring, now) = self.lock_for_update();
         let result = call(&mut locked, now);
-        let mut actions = Actions::default();
-        Dispatch::new(self, &mut locked, &mut actions, now).all(None, None);
+        let mut effects = Effects::default();
+        Dispatch::new(self, &mut locked, &mut effects, now).all(None, None);
         let result = read(result, &mut locked);
         drop((locked, deferring));
-        actions.perform(self);
+        effects.perform(self);
         self.drop_deferred_errors();
         result
     }
@@ -201,10 +202,10 @@ impl Owner {
         if first.is_none() && locked.timer.is_due_by(locked.machine.next_deadline()) {
             drop((locked, deferring));
         } else {
-            let mut actions = Actions::default();
-            Dispatch::new(self, &mut locked, &mut actions, now).all(first, Some(id));
+            let mut effects = Effects::default();
+            Dispatch::new(self, &mut locked, &mut effects, now).all(first, Some(id));
             drop((locked, deferring));
-            actions.perform(self);
+            effects.perform(self);
         }
         self.drop_deferred_errors();
         (command, now)

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
-use super::actions::Actions;
+use super::effects::Effects;
 use super::{Link, Locked, Owner, UnitRef, subscribe};
 use crate::driver::cell::LinkKind;
 use crate::machines::reports::Cause;
@@ -25,8 +25,8 @@ pub(in crate::driver) struct Nesting {
     /// By the unit that each runs as, and then in the order in which they came.
     owners: BTreeMap<(UnitId, u64), NestedOwner>,
     /// Kept from the owner's end until its own abandoned units have exited.
-    own_abandoned: Option<Arc<Abandoned>>,
-    any_abandoned: Weak<Abandoned>,
+    own_guard: Option<Arc<AbandonGuard>>,
+    subtree_guard: Weak<AbandonGuard>,
 }
 
 pub(in crate::driver) struct NestedOwner {
@@ -58,7 +58,7 @@ impl Drop for ParentLink {
 /// Lives for as long as anything that was abandoned in or beneath one owner does. It holds the run
 /// above that owner, so that two runs never overlap.
 #[derive(Default)]
-struct Abandoned(OnceLock<Box<dyn Send + Sync>>);
+struct AbandonGuard(OnceLock<Box<dyn Send + Sync>>);
 
 impl Nesting {
     /// The unit that this owner runs as.
@@ -77,9 +77,9 @@ impl Nesting {
             .map(|(_, nested)| &nested.owner)
     }
 
-    fn abandoned(&mut self) -> Arc<Abandoned> {
-        let abandoned = self.any_abandoned.upgrade().unwrap_or_default();
-        self.any_abandoned = Arc::downgrade(&abandoned);
+    fn abandon_guard(&mut self) -> Arc<AbandonGuard> {
+        let abandoned = self.subtree_guard.upgrade().unwrap_or_default();
+        self.subtree_guard = Arc::downgrade(&abandoned);
         abandoned
     }
 }
@@ -158,8 +158,8 @@ fn move_to(root: &Arc<Owner>, path: Path, is_beneath_supervisor: bool) {
     }
 }
 
-/// For an owner that is done.
-pub(super) fn unlink_from_parent(locked: &mut Locked, actions: &mut Actions) {
+/// For an owner that is torn down.
+pub(super) fn unlink_from_parent(locked: &mut Locked, effects: &mut Effects) {
     let Some(parent) = locked.nesting.parent.take() else {
         return;
     };
@@ -169,10 +169,10 @@ pub(super) fn unlink_from_parent(locked: &mut Locked, actions: &mut Actions) {
         .then(|| locked.machine.result().err())
         .flatten();
     if has_abandoned_units(locked) {
-        locked.nesting.own_abandoned = Some(locked.nesting.abandoned());
+        locked.nesting.own_guard = Some(locked.nesting.abandon_guard());
     }
-    let abandoned = locked.nesting.any_abandoned.upgrade();
-    actions.call(move |_| {
+    let abandoned = locked.nesting.subtree_guard.upgrade();
+    effects.call(move |_| {
         error
             .into_iter()
             .for_each(|error| parent.link.unit.cleanup_failed(error));
@@ -186,19 +186,19 @@ fn has_abandoned_units(locked: &Locked) -> bool {
     locked.machine.units().counts().of(ChildState::Abandoned) > 0
 }
 
-pub(super) fn release_abandoned(locked: &mut Locked, actions: &mut Actions) {
-    if locked.nesting.own_abandoned.is_some() && !has_abandoned_units(locked) {
-        actions.discard(locked.nesting.own_abandoned.take());
+pub(super) fn release_abandoned(locked: &mut Locked, effects: &mut Effects) {
+    if locked.nesting.own_guard.is_some() && !has_abandoned_units(locked) {
+        effects.discard(locked.nesting.own_guard.take());
     }
 }
 
-impl Abandoned {
+impl AbandonGuard {
     /// Holds the run that `link` belongs to. An owner that is stopping starts no further run, and
     /// its report names the stuck unit already, so it only passes the hold on to its own parent.
     fn hold(&self, link: &Link) {
         let mut parent = link.unit.owner.lock();
-        let is_stopping = parent.machine.state() >= State::Stopping && !parent.is_done;
-        let above = is_stopping.then(|| parent.nesting.abandoned());
+        let is_stopping = parent.machine.state() >= State::Stopping && !parent.is_torn_down;
+        let above = is_stopping.then(|| parent.nesting.abandon_guard());
         drop(parent);
         self.0.get_or_init(|| match above {
             Some(above) => Box::new(above),
@@ -227,12 +227,12 @@ pub(super) fn report_trouble(unit: &UnitRef) {
 
 /// Passes the unit's stop on to the owners beneath it, if it is stopping or its run has ended.
 pub(in crate::driver) fn stop_nested(unit: &UnitRef) {
-    let (now, mut actions) = (unit.owner.runtime.now(), Actions::default());
-    pass_stop_down(&unit.owner.lock(), unit.cell.id, now, &mut actions);
-    actions.perform(&unit.owner);
+    let (now, mut effects) = (unit.owner.runtime.now(), Effects::default());
+    pass_stop_down(&unit.owner.lock(), unit.cell.id, now, &mut effects);
+    effects.perform(&unit.owner);
 }
 
-pub(super) fn pass_stop_down(locked: &Locked, id: UnitId, now: Instant, actions: &mut Actions) {
+pub(super) fn pass_stop_down(locked: &Locked, id: UnitId, now: Instant, effects: &mut Effects) {
     let units = locked.machine.units();
     let Some(command) = (!locked.nesting.owners.is_empty())
         .then(|| units.command(id))
@@ -240,15 +240,16 @@ pub(super) fn pass_stop_down(locked: &Locked, id: UnitId, now: Instant, actions:
     else {
         return;
     };
-    let cancel = command.cancel.or(locked.cancel_all);
+    let cancel = command.cancel.or(locked.cancel_reason);
     let time_left = match (cancel, command.action) {
         _ if command.abort => Some(Duration::ZERO),
         (Some(_), _) => units.stop_deadline(id).map(|deadline| deadline - now),
         (None, Action::Run(_) | Action::Idle) => return,
         (None, _) => None,
     };
-    for nested in locked.nesting.beneath(id).cloned() {
-        actions.call(move |owner| {
+    for nested in locked.nesting.beneath(id) {
+        let nested = nested.clone();
+        effects.call(move |owner| {
             if command.abort {
                 owner.handle_input(id, Input::NestedProgress);
             }
@@ -257,11 +258,12 @@ pub(super) fn pass_stop_down(locked: &Locked, id: UnitId, now: Instant, actions:
     }
 }
 
-/// For a unit whose task the executor has dropped.
-pub(super) fn abort_nested(locked: &Locked, unit: &UnitRef, actions: &mut Actions) {
+/// Aborts the owners beneath a unit that has exited uncleanly, as when the executor drops its task.
+pub(super) fn abort_nested(locked: &Locked, unit: &UnitRef, effects: &mut Effects) {
     let cancel = unit.cancel();
-    for nested in locked.nesting.beneath(unit.cell.id).cloned() {
-        actions.call(move |_| follow_parent(&nested, cancel, Some(Duration::ZERO)));
+    for nested in locked.nesting.beneath(unit.cell.id) {
+        let nested = nested.clone();
+        effects.call(move |_| follow_parent(&nested, cancel, Some(Duration::ZERO)));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::actions::Actions;
+use super::effects::Effects;
 use super::{Owner, logging};
 use crate::machines::ReconcileId;
 use crate::machines::reports::{Reconciled, StopReport};
@@ -37,11 +37,11 @@ impl Reconciles {
         }
     }
 
-    pub(super) fn reply(&mut self, id: ReconcileId, reply: Reply, actions: &mut Actions) {
+    pub(super) fn reply(&mut self, id: ReconcileId, reply: Reply, effects: &mut Effects) {
         self.unfinished -= 1;
         match self.replies.get_mut(&id) {
-            Some(slot) => (*slot, actions.changed) = (Some(reply), true),
-            None => actions.discard(reply),
+            Some(slot) => (*slot, effects.changed) = (Some(reply), true),
+            None => effects.discard(reply),
         }
     }
 }
@@ -82,7 +82,7 @@ impl PendingStopReport {
                 .machine
                 .supervisor()
                 .report()
-                .filter(|_| locked.is_done)?;
+                .filter(|_| locked.is_torn_down)?;
             locked.log.has_unread_problem = false;
             Some(report.clone())
         });

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Owner;
-use super::actions::Actions;
+use super::effects::Effects;
 use crate::driver::catch::catch;
 use crate::driver::runtime::{Observer, Runtime};
 use crate::driver::sync::Mutex;
@@ -90,7 +90,7 @@ impl Subscribers {
         self.0 = (!all.is_empty()).then_some(all);
     }
 
-    pub(super) fn publish(&mut self, event: Box<Event>, actions: &mut Actions) {
+    pub(super) fn publish(&mut self, event: Box<Event>, effects: &mut Effects) {
         let (mut any_closed, mut queues) = (false, 0);
         for queue in self.queues() {
             queues += 1;
@@ -102,13 +102,13 @@ impl Subscribers {
             } else {
                 backlog.events.push_back(Event::clone(&event));
                 if backlog.events.len() == 1 {
-                    wake_receiver(queue, actions);
+                    wake_receiver(queue, effects);
                 }
             }
         }
         if queues < self.as_slice().len() {
             let subscribers = self.clone();
-            actions.call(move |owner| subscribers.call_observers(event, &owner.runtime));
+            effects.call(move |owner| subscribers.call_observers(event, &owner.runtime));
         }
         if any_closed {
             self.add(&[]);
@@ -126,18 +126,18 @@ impl Subscribers {
     }
 
     /// Lets everybody go, since an observer may hold a monitor of this very owner.
-    pub(super) fn close(&mut self, actions: &mut Actions) {
+    pub(super) fn close(&mut self, effects: &mut Effects) {
         self.queues()
-            .for_each(|queue| wake_receiver(queue, actions));
+            .for_each(|queue| wake_receiver(queue, effects));
         if let Some(subscribers) = self.0.take() {
-            actions.discard(subscribers);
+            effects.discard(subscribers);
         }
     }
 }
 
-fn wake_receiver(queue: &Arc<EventQueue>, actions: &mut Actions) {
+fn wake_receiver(queue: &Arc<EventQueue>, effects: &mut Effects) {
     let queue = queue.clone();
-    actions.call(move |_| _ = queue.changed.notify(usize::MAX));
+    effects.call(move |_| _ = queue.changed.notify(usize::MAX));
 }
 
 /// Adds subscribers to an owner and to all beneath it.
@@ -145,7 +145,7 @@ pub(in crate::driver) fn subscribe(root: &Arc<Owner>, subscribers: &[Subscriber]
     let mut remaining = vec![root.clone()];
     while let Some(owner) = remaining.pop() {
         let mut locked = owner.lock();
-        if !locked.is_done {
+        if !locked.is_torn_down {
             locked.subscribers.add(subscribers);
         }
         remaining.extend(

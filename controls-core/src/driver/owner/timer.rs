@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 
 use super::Owner;
-use super::actions::Actions;
+use super::effects::Effects;
 use crate::driver::runtime::{LazyTimer, Task, yield_now};
 use crate::values::Instant;
 
@@ -25,18 +25,18 @@ impl TimerState {
     }
 
     /// Makes sure that the machine is called at `deadline` or sooner.
-    pub(super) fn wake_by(&mut self, deadline: Instant, actions: &mut Actions) {
+    pub(super) fn wake_by(&mut self, deadline: Instant, effects: &mut Effects) {
         if !self.is_due_by(deadline) {
             match self.due.replace(deadline) {
-                None => actions.call(TimerTask::spawn),
-                Some(_) => actions.wake(self.waker.take()),
+                None => effects.call(TimerTask::spawn),
+                Some(_) => effects.wake(self.waker.take()),
             }
         }
     }
 
-    pub(super) fn close(&mut self, actions: &mut Actions) {
+    pub(super) fn close(&mut self, effects: &mut Effects) {
         self.due = self.due.map(|_| Instant::NEVER);
-        actions.wake(self.waker.take());
+        effects.wake(self.waker.take());
     }
 }
 
@@ -111,7 +111,8 @@ impl Future for TimerTask {
 }
 
 impl Drop for TimerTask {
-    /// With nobody left to wait for them, all deadlines have expired, and so every stop ends.
+    /// If the executor drops this task, it jumps to each deadline that is left, so that every stop
+    /// ends.
     fn drop(&mut self) {
         while !self.has_exited {
             let mut locked = self.owner.lock();

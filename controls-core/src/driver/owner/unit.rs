@@ -43,12 +43,12 @@ pub(in crate::driver) struct UnitRef {
 }
 
 impl UnitRef {
-    pub(in crate::driver) fn report(&self, input: Input) {
+    pub(in crate::driver) fn send(&self, input: Input) {
         self.owner.handle_input(self.cell.id, input);
     }
 
     pub(in crate::driver) fn cleanup_failed(&self, error: impl Into<BoxError>) {
-        self.report(Input::CleanupFailed(error.into().into()));
+        self.send(Input::CleanupFailed(error.into().into()));
     }
 
     pub(in crate::driver) fn path(&self) -> Path {
@@ -57,7 +57,9 @@ impl UnitRef {
 
     /// Why the unit is cancelled, if it is.
     pub(in crate::driver) fn cancel(&self) -> Option<StopReason> {
-        self.cell.cancel().or_else(|| self.owner.cancel_all.load())
+        self.cell
+            .cancel()
+            .or_else(|| self.owner.cancel_reason.load())
     }
 
     /// Why the contexts of `scope` are cancelled, if they are.

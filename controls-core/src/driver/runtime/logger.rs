@@ -52,11 +52,11 @@ impl Runtime {
     }
 
     pub(in crate::driver) fn takes_unheard(&self, level: Level) -> bool {
-        (self.fallback(level)).is_some_and(|logger| logger.takes_unheard(level))
+        (self.logger_for_unheard(level)).is_some_and(|logger| logger.takes_unheard(level))
     }
 
     pub(in crate::driver) fn report_unheard(&self, level: Level, problem: &dyn fmt::Display) {
-        if let Some(logger) = self.fallback(level) {
+        if let Some(logger) = self.logger_for_unheard(level) {
             // This calls the `Display` of a user's error.
             _ = catch(|| logger.report_unheard(level, problem));
         }
@@ -68,7 +68,7 @@ impl Runtime {
 
     /// An application that has a subscriber has chosen which warnings it wants. An error is too
     /// important to lose to a filter that merely does not name this library.
-    fn fallback(&self, level: Level) -> Option<&dyn Logger> {
+    fn logger_for_unheard(&self, level: Level) -> Option<&dyn Logger> {
         let applies = level == Level::ERROR || LevelFilter::current() == LevelFilter::OFF;
         self.logger.as_deref().filter(|_| applies)
     }

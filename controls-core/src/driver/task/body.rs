@@ -9,7 +9,7 @@ use std::task::{self, Poll};
 use pin_project_lite::pin_project;
 
 use super::context::Context;
-use super::polling::{Body, Extras};
+use super::polling::{Body, TaskExtras};
 use super::unit_task::UnitTask;
 use crate::driver::owner::{UnitRef, Unspawned};
 use crate::driver::runtime::{NamedFuture, Task};
@@ -17,7 +17,7 @@ use crate::values::RunResult;
 
 /// A unit's task while the unit is being described.
 pub(in crate::driver) trait NewTask: Send {
-    fn extras(self: Pin<&mut Self>) -> &mut Extras;
+    fn extras(self: Pin<&mut Self>) -> &mut TaskExtras;
 
     fn finish(self: Pin<Box<Self>>) -> Pin<Box<dyn Unspawned>>;
 }
@@ -100,7 +100,7 @@ impl<B: Body + Send> NamedFuture for Boxed<B> {
 }
 
 impl<B: Body + Send + 'static> NewTask for Boxed<B> {
-    fn extras(self: Pin<&mut Self>) -> &mut Extras {
+    fn extras(self: Pin<&mut Self>) -> &mut TaskExtras {
         self.project().task.extras.get_or_insert_default()
     }
 

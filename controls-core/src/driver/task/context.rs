@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use event_listener::EventListener;
 
-use super::spawned;
-use super::subtask::Subtask;
+use super::subtask;
+use super::subtask_handle::Subtask;
 use super::waiter::Waiter;
 use crate::driver::cell::{LinkKind, Scope};
 use crate::driver::owner::{Link, UnitRef, ancestors};
@@ -116,7 +116,7 @@ impl Context {
     /// Says that a unit marked `notifies_ready` is ready. Any other unit needs this only if it
     /// goes on after a controller that it ran has failed to start.
     pub fn ready(&self) {
-        self.report(Input::Ready);
+        self.send(Input::Ready);
     }
 
     /// Says that the service is making progress, for its
@@ -130,7 +130,7 @@ impl Context {
 
     /// Says in a few words what this run is doing, for status snapshots and events.
     pub fn set_detail(&self, text: impl Into<Name>) {
-        self.report(Input::Detail(text.into()));
+        self.send(Input::Detail(text.into()));
     }
 
     /// Keeps this run from counting as ended until the guard is dropped, for work that the run's
@@ -183,7 +183,7 @@ impl Context {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        spawned::spawn(
+        subtask::spawn(
             &self.unit,
             self.scope,
             LinkKind::Subtask(Location::caller()),
@@ -215,7 +215,7 @@ impl Context {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        spawned::spawn(
+        subtask::spawn(
             &self.unit,
             self.scope,
             LinkKind::BackgroundSubtask(Location::caller()),
@@ -252,7 +252,7 @@ impl Context {
     }
 
     /// A context that has outlived its run must not speak for the next one.
-    pub(in crate::driver) fn report(&self, input: Input) {
+    pub(in crate::driver) fn send(&self, input: Input) {
         self.unit.owner.update(|locked, now| {
             if self.is_current() {
                 locked.machine.handle_input(self.unit.cell.id, input, now);
@@ -263,7 +263,7 @@ impl Context {
     /// Fails the unit permanently from outside its run, whatever its policy. Unlike the other calls, this
     /// also works on the context of an earlier run, such as during a backoff.
     pub fn fail_unit(&self, error: impl Into<BoxError>) {
-        self.unit.report(Input::Fail(error.into().into()));
+        self.unit.send(Input::Fail(error.into().into()));
     }
 
     /// Stops the whole tree. Its root is `Stopping` when this returns.

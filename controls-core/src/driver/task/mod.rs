@@ -3,12 +3,12 @@
 mod body;
 mod context;
 mod polling;
-mod spawned;
 mod subtask;
+mod subtask_handle;
 mod unit_task;
 mod waiter;
 
 pub(super) use body::{NewTask, new_task};
 pub use context::{Cancelled, Context, Draining, RunGuard};
-pub use subtask::Subtask;
+pub use subtask_handle::Subtask;
 pub(super) use waiter::Waiter;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{self, Poll};
 
-use super::polling::{Body, Extras, Polling};
+use super::polling::{Body, Polling, TaskExtras};
 use crate::driver::owner::UnitRef;
 use crate::values::OwnerKind;
 
@@ -14,7 +14,7 @@ use crate::values::OwnerKind;
 pub(super) struct UnitTask {
     /// `None` before the spawn and after the exit.
     pub(super) unit: Option<Arc<UnitRef>>,
-    pub(super) extras: Option<Box<Extras>>,
+    pub(super) extras: Option<Box<TaskExtras>>,
 }
 
 impl UnitTask {

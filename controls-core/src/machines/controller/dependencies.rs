@@ -35,9 +35,9 @@ struct Vertex {
     active_bound_dependants: u32,
     restart_requested: bool,
     /// A service that it cannot do without has ended permanently.
-    lost: Option<usize>,
+    ended_need: Option<usize>,
     /// The same, of one that it needs only to begin.
-    lost_for_first_run: Option<usize>,
+    ended_need_of_first_run: Option<usize>,
     was_failed: bool,
     ended: bool,
     is_cleanup: bool,
@@ -47,19 +47,19 @@ struct Vertex {
 impl Vertex {
     fn must_stop(&self) -> bool {
         self.activity.active
-            && (self.bound_needs_down > 0 || self.restart_requested || self.lost.is_some())
+            && (self.bound_needs_down > 0 || self.restart_requested || self.ended_need.is_some())
     }
 
     fn decision(&mut self) -> Option<Decision> {
         let awaits_first_run = self.activity.wants_start && !self.activity.has_run;
         if self.active_bound_dependants > 0 || self.ended || self.was_failed {
             None
-        } else if let Some(lost) = self
-            .lost
-            .or(self.lost_for_first_run.filter(|_| awaits_first_run))
+        } else if let Some(ended_need) = self
+            .ended_need
+            .or(self.ended_need_of_first_run.filter(|_| awaits_first_run))
         {
             self.was_failed = true;
-            Some(Decision::FailFor(lost))
+            Some(Decision::FailFor(ended_need))
         } else if self.must_stop() && !self.activity.stopping {
             Some(Decision::Restart(if self.bound_needs_down > 0 {
                 StopReason::Dependency
@@ -147,7 +147,7 @@ impl Dependencies {
                 service,
                 |vertex| &mut vertex.needs,
                 |need, bound| {
-                    step(&mut need.active_bound_dependants, bound, activity.active);
+                    adjust_count(&mut need.active_bound_dependants, bound, activity.active);
                 },
             );
         }
@@ -169,12 +169,12 @@ impl Dependencies {
                 service,
                 |vertex| &mut vertex.dependants,
                 |dependant, bound| {
-                    let lost = if bound {
-                        &mut dependant.lost
+                    let ended_need = if bound {
+                        &mut dependant.ended_need
                     } else {
-                        &mut dependant.lost_for_first_run
+                        &mut dependant.ended_need_of_first_run
                     };
-                    lost.get_or_insert(service);
+                    ended_need.get_or_insert(service);
                 },
             );
         }
@@ -198,8 +198,8 @@ impl Dependencies {
                 service,
                 |vertex| &mut vertex.dependants,
                 |dependant, bound| {
-                    step(&mut dependant.needs_down, true, !up);
-                    step(&mut dependant.bound_needs_down, bound, !up);
+                    adjust_count(&mut dependant.needs_down, true, !up);
+                    adjust_count(&mut dependant.bound_needs_down, bound, !up);
                 },
             );
         }
@@ -226,7 +226,7 @@ impl Dependencies {
     }
 }
 
-fn step(count: &mut u32, applies: bool, upwards: bool) {
+fn adjust_count(count: &mut u32, applies: bool, upwards: bool) {
     match (applies, upwards) {
         (true, true) => *count += 1,
         (true, false) => *count -= 1,

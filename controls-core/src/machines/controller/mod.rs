@@ -2,9 +2,9 @@
 
 mod dependencies;
 mod registration;
-mod reserve;
 mod settings;
 mod shutdown;
+mod stop_budget;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
@@ -13,9 +13,9 @@ use alloc::vec::Vec;
 
 use dependencies::{Decision, Dependencies};
 pub use registration::Dependency;
-use reserve::Chain;
 pub use settings::{ControllerSettings, StopOrder};
 use shutdown::Shutdown;
+use stop_budget::LaterStops;
 
 use super::health::{CheckMachine, ReportKind};
 use super::input::Input;
@@ -23,7 +23,7 @@ use super::output::Output;
 use super::owner::OwnerMachine;
 use super::reports::{Cause, CheckResult, Failure, Outcome, UnitStop};
 use super::unit::{Notification, Unit};
-use super::units::Units;
+use super::unit_set::Units;
 use crate::values::{BoxError, Error, Instant, Name, State, StopReason, UnitId, run_batch};
 
 /// All that a controller decides. See the [module](super) for how to drive it.
@@ -51,10 +51,10 @@ pub struct ControllerMachine<D> {
     /// In registration order. No service is ever removed, so a slot is also an index here.
     services: Vec<UnitId>,
     dependencies: Dependencies,
-    /// For each service, the chain of the longest chain of those that stop after it.
-    chains_below: Vec<Chain>,
-    /// The most that any service has there.
-    longest_chain: Chain,
+    /// For each service, how many services of each kind must stop after it, one after the other.
+    later_stops: Vec<LaterStops>,
+    /// The largest of those counts.
+    most_later_stops: LaterStops,
     checks: Vec<CheckMachine>,
     check_names: BTreeSet<Name>,
     start_deadline: Instant,
@@ -81,8 +81,8 @@ impl<D: Default> ControllerMachine<D> {
             state: State::New,
             services: Vec::new(),
             dependencies: Dependencies::default(),
-            chains_below: Vec::new(),
-            longest_chain: Chain::default(),
+            later_stops: Vec::new(),
+            most_later_stops: LaterStops::default(),
 
             checks: Vec::new(),
             check_names: BTreeSet::new(),
@@ -248,7 +248,7 @@ impl<D: Default> ControllerMachine<D> {
             } else {
                 Cause::Failure
             };
-            self.trigger(cause(failure.name.clone()), now);
+            self.begin_shutdown(cause(failure.name.clone()), now);
         }
         self.panicked |= is_fatal;
         self.failures.push(failure);
@@ -282,9 +282,9 @@ impl<D: Default> ControllerMachine<D> {
                 } else {
                     Cause::Ended
                 };
-                self.trigger(cause(name.clone()), now)
+                self.begin_shutdown(cause(name.clone()), now)
             }
-            _ if self.dependencies.all_ended() => self.trigger(Cause::AllEnded, now),
+            _ if self.dependencies.all_ended() => self.begin_shutdown(Cause::AllEnded, now),
             _ => {}
         }
     }
@@ -302,8 +302,11 @@ impl<D: Default> ControllerMachine<D> {
         match decision {
             Some(Decision::Start) => self.units.start(id, now),
             Some(Decision::Restart(reason)) => self.units.force_restart(id, reason, now),
-            Some(Decision::FailFor(lost)) => {
-                let error = format!("it needs {:?}, which has ended for good", self.name(lost));
+            Some(Decision::FailFor(ended_need)) => {
+                let error = format!(
+                    "it needs {:?}, which has ended for good",
+                    self.name(ended_need)
+                );
                 self.units.force_failure(
                     id,
                     BoxError::from(error).into(),
@@ -316,7 +319,7 @@ impl<D: Default> ControllerMachine<D> {
         true
     }
 
-    fn trigger(&mut self, cause: Cause, now: Instant) {
+    fn begin_shutdown(&mut self, cause: Cause, now: Instant) {
         self.stop(cause, StopReason::Shutdown, Instant::NEVER, now);
     }
 }
@@ -356,7 +359,7 @@ impl<D: Default> OwnerMachine<D> for ControllerMachine<D> {
                 .health()
                 .into_iter()
                 .filter(|service| !service.ready);
-            self.trigger(
+            self.begin_shutdown(
                 Cause::StartTimeout(late.map(|service| service.name).collect()),
                 now,
             );

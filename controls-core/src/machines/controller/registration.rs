@@ -3,7 +3,7 @@
 use super::ControllerMachine;
 use super::dependencies::Edge;
 use crate::machines::health::{CheckMachine, CheckSettings};
-use crate::machines::units::Rejected;
+use crate::machines::unit_set::Rejected;
 use crate::policy::Rules;
 use crate::values::{Error, Instant, Name, State, UnitId};
 
@@ -45,7 +45,7 @@ impl<D: Default> ControllerMachine<D> {
         self.dependencies.add(edges, rules.is_cleanup);
         self.services.push(id);
         self.stops.push(None);
-        self.add_chain();
+        self.count_later_stops();
         Ok(id)
     }
 

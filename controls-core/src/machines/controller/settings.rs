@@ -15,7 +15,7 @@ pub enum StopOrder {
 
 /// The settings of a controller.
 ///
-/// [`ControllerBuilder`](crate::ControllerBuilder) takes them whole or one by one, and gives each default.
+/// [`ControllerBuilder`](crate::builder::ControllerBuilder) takes them whole or one by one, and gives each default.
 ///
 /// ```
 /// let mut settings = controls_core::ControllerSettings::default();

@@ -1,4 +1,4 @@
-//! A controller's shutdown: the drain delay, and then each service when those above it have gone.
+//! A controller's shutdown: the drain delay, and then each service when those before it have stopped.
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -20,11 +20,11 @@ pub(super) struct Shutdown {
     /// When the drain ended.
     turns_began: Instant,
     end: Instant,
-    /// For each service, how many of those above it have gone. `None` until the drain is over.
-    stopped_above: Option<Vec<u32>>,
+    /// For each service, how many of those before it have stopped. `None` until the drain is over.
+    stopped_before: Option<Vec<u32>>,
     /// The services that have just got their turn, or ended in it.
     turns: Vec<usize>,
-    /// The services that may have none above them, and are yet to be looked at.
+    /// The services that may have none before them, and are yet to be looked at.
     unchecked: Range<usize>,
     /// Those in `stopping` below this index have yet to hear of an earlier `end`.
     to_update: usize,
@@ -54,7 +54,7 @@ impl Shutdown {
         if limit < self.end {
             self.end = limit;
             // The drain must leave the services some of a parent's budget.
-            let latest = if self.stopped_above.is_some() {
+            let latest = if self.stopped_before.is_some() {
                 now
             } else {
                 now + (limit - now) / 2
@@ -91,7 +91,7 @@ impl<D: Default> ControllerMachine<D> {
                 due,
                 end: due + self.settings.shutdown_timeout,
                 turns_began: due,
-                stopped_above: None,
+                stopped_before: None,
                 turns: Vec::new(),
                 unchecked: 0..0,
                 to_update: 0,
@@ -110,7 +110,7 @@ impl<D: Default> ControllerMachine<D> {
     }
 
     /// The services that must wait for this one to stop.
-    pub(super) fn below(&self, service: usize) -> Vec<usize> {
+    pub(super) fn stops_after(&self, service: usize) -> Vec<usize> {
         match self.settings.stop_order {
             StopOrder::Reverse => service.checked_sub(1).into_iter().collect(),
             StopOrder::Dependencies => self
@@ -123,7 +123,7 @@ impl<D: Default> ControllerMachine<D> {
     }
 
     /// How many services must stop before this one.
-    fn count_above(&self, service: usize) -> usize {
+    fn count_stops_before(&self, service: usize) -> usize {
         match self.settings.stop_order {
             StopOrder::Reverse => usize::from(service + 1 < self.services.len()),
             StopOrder::Dependencies => self.dependencies.count_dependants(service),
@@ -139,11 +139,11 @@ impl<D: Default> ControllerMachine<D> {
         if shutdown.due <= now {
             shutdown.due = Instant::NEVER;
             let all = self.services.len();
-            if shutdown.stopped_above.is_some() {
+            if shutdown.stopped_before.is_some() {
                 shutdown.to_update = all;
             } else {
                 shutdown.turns_began = now;
-                (shutdown.stopped_above, shutdown.unchecked) = (Some(vec![0; all]), 0..all);
+                (shutdown.stopped_before, shutdown.unchecked) = (Some(vec![0; all]), 0..all);
             }
         }
         run_batch(|| {
@@ -174,7 +174,7 @@ impl<D: Default> ControllerMachine<D> {
     }
 
     /// Looks at one more service, and returns it if its turn has come.
-    fn next_turn(&self, shutdown: &mut Shutdown) -> Option<usize> {
+    fn next_to_stop(&self, shutdown: &mut Shutdown) -> Option<usize> {
         if let Some(service) = shutdown.turns.pop() {
             Some(service)
         } else if shutdown.to_update > 0 {
@@ -184,11 +184,11 @@ impl<D: Default> ControllerMachine<D> {
             service
         } else {
             let service = shutdown.unchecked.next_back()?;
-            (self.count_above(service) == 0).then_some(service)
+            (self.count_stops_before(service) == 0).then_some(service)
         }
     }
 
-    /// Stops the service, or moves on below it if it has ended.
+    /// Stops the service, or moves on after it if it has ended.
     fn give_turn(&mut self, shutdown: &mut Shutdown, service: usize, now: Instant) {
         if let Some(stop) = self.stops[service].take() {
             shutdown.stops.push(stop);
@@ -206,17 +206,17 @@ impl<D: Default> ControllerMachine<D> {
             .stop(self.services[service], shutdown.reason, turn.budget, now);
     }
 
-    /// Lets those below the service go ahead, unless that has been done.
+    /// Lets those after the service go ahead, unless that has been done.
     fn end_turn(&mut self, shutdown: &mut Shutdown, service: usize) {
         match shutdown.stopping.get_mut(&service).map(Option::take) {
             Some(None) => return,
             Some(Some(end)) => _ = shutdown.turn_ends.remove(&(end, service)),
             None => {}
         }
-        let stopped_above = shutdown.stopped_above.get_or_insert_default();
-        for next in self.below(service) {
-            stopped_above[next] += 1;
-            let is_free = stopped_above[next] as usize == self.count_above(next);
+        let stopped_before = shutdown.stopped_before.get_or_insert_default();
+        for next in self.stops_after(service) {
+            stopped_before[next] += 1;
+            let is_free = stopped_before[next] as usize == self.count_stops_before(next);
             shutdown.turns.extend(is_free.then_some(next));
         }
     }
@@ -226,7 +226,7 @@ impl<D: Default> ControllerMachine<D> {
         let Some(mut shutdown) = self.shutdown.take_if(|shutdown| shutdown.has_work()) else {
             return false;
         };
-        if let Some(service) = self.next_turn(&mut shutdown) {
+        if let Some(service) = self.next_to_stop(&mut shutdown) {
             self.give_turn(&mut shutdown, service, now);
         }
         self.shutdown = Some(shutdown);
@@ -237,7 +237,7 @@ impl<D: Default> ControllerMachine<D> {
         let (Some(shutdown), None) = (&mut self.shutdown, &self.outcome) else {
             return;
         };
-        if shutdown.stopped_above.is_some() && shutdown.stopping.is_empty() && !shutdown.has_work()
+        if shutdown.stopped_before.is_some() && shutdown.stopping.is_empty() && !shutdown.has_work()
         {
             self.state = State::Stopped;
             self.outcome = Some(Outcome {

@@ -9,7 +9,7 @@ use alloc::string::ToString;
 use alloc::vec::Vec;
 
 use super::reports::{CheckKind, CheckResult, ChildStatus, Counts, HealthEntry, HealthReport};
-use super::units::Units;
+use super::unit_set::Units;
 use crate::values::{ChildState, HealthStatus, State};
 
 /// The kinds of health report, by the question that each answers.

@@ -130,7 +130,8 @@ impl CheckResult {
         self.message.as_deref()
     }
 
-    pub(crate) fn into_entry(self, name: Name) -> HealthEntry {
+    /// This result as the entry of `name` in a report.
+    pub fn into_entry(self, name: Name) -> HealthEntry {
         HealthEntry {
             name,
             status: self.status,

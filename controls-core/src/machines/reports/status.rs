@@ -12,7 +12,8 @@ pub struct ChildStatus {
     pub name: Name,
     /// Where it is in its life.
     pub state: ChildState,
-    /// When it entered that state, on the runtime's clock.
+    /// When it entered that state, on the runtime's clock. For a setup, or a unit that says when it
+    /// is ready, becoming ready counts too.
     pub since: Instant,
     /// Whether it is running and has become ready.
     pub ready: bool,

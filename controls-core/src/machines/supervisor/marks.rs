@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use crate::machines::output::ReconcileId;
-use crate::machines::units::is_mostly_unused;
+use crate::machines::unit_set::is_mostly_unused;
 use crate::values::UnitId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

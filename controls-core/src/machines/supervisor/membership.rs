@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use super::marks::Mark;
 use super::{ChildSpec, SupervisorMachine, Target};
 use crate::machines::output::{Output, ReconcileId};
-use crate::machines::units::Rejected;
+use crate::machines::unit_set::Rejected;
 use crate::policy::{Budget, Rules};
 use crate::values::{Error, Instant, Name, StopKind, StopReason, UnitId, run_batch};
 

@@ -1,19 +1,19 @@
 //! The supervisor's machine: children that come and go, and stop all at once.
 
-mod inputs;
 mod marks;
 mod membership;
 mod reconcile;
+mod spec;
 mod start_queue;
 mod wanted;
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-pub use inputs::{ChildSpec, SupervisorSettings, Target};
 use marks::Marks;
 use membership::Replacement;
 use reconcile::Reconciles;
+pub use spec::{ChildSpec, SupervisorSettings, Target};
 use start_queue::StartQueue;
 pub use wanted::WantedSet;
 
@@ -22,7 +22,7 @@ use super::output::Output;
 use super::owner::OwnerMachine;
 use super::reports::{ChildStatus, StopReport, UnitStop};
 use super::unit::{Notification, Phase};
-use super::units::Units;
+use super::unit_set::Units;
 use crate::policy::{Budget, StartWindow};
 use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId, run_batch};
 
@@ -55,9 +55,9 @@ pub struct SupervisorMachine<D> {
     /// While running, the children that are abandoned. While stopping, every unclean stop too.
     unclean: BTreeMap<UnitId, UnitStop>,
     /// The first of those, while the report is being compiled.
-    listed: Vec<UnitStop>,
+    report_entries: Vec<UnitStop>,
     /// How many children had not ended when the stop began.
-    stopping: usize,
+    live_at_stop: usize,
     report: Option<StopReport>,
 }
 
@@ -76,8 +76,8 @@ impl<D: Default> SupervisorMachine<D> {
             reconciles: Reconciles::default(),
             marks: Marks::default(),
             unclean: BTreeMap::new(),
-            listed: Vec::new(),
-            stopping: 0,
+            report_entries: Vec::new(),
+            live_at_stop: 0,
             report: None,
         }
     }
@@ -169,7 +169,7 @@ impl<D: Default> SupervisorMachine<D> {
             } else {
                 State::Stopping
             });
-            self.stopping = self.units.live() + self.unclean.len();
+            self.live_at_stop = self.units.live() + self.unclean.len();
             self.start_queue = StartQueue::default();
             self.cancel_reconcile();
             self.units.begin_draining();
@@ -194,7 +194,7 @@ impl<D: Default> SupervisorMachine<D> {
                 Notification::WantsPermit(id) => self.start_or_enqueue(id, now),
                 Notification::Done(stop) => {
                     self.remove_if_marked(stop.id, now);
-                    self.count_stop(&stop);
+                    self.on_child_stopped(&stop);
                     let is_reported =
                         self.state >= State::Stopping || stop.kind == StopKind::Abandoned;
                     if is_reported && !stop.is_clean() {
@@ -226,11 +226,11 @@ impl<D: Default> SupervisorMachine<D> {
 
     /// Lists one batch of the unclean stops, and ends the stop with the last.
     fn compile_report(&mut self) {
-        self.listed.reserve_exact(self.unclean.len());
+        self.report_entries.reserve_exact(self.unclean.len());
         run_batch(|| {
             self.unclean
                 .pop_first()
-                .map(|(_, stop)| self.listed.push(stop))
+                .map(|(_, stop)| self.report_entries.push(stop))
                 .is_some()
         });
         if !self.unclean.is_empty() {
@@ -238,8 +238,8 @@ impl<D: Default> SupervisorMachine<D> {
         }
         self.set_state(State::Stopped);
         self.report = Some(StopReport {
-            stopped: self.stopping,
-            unclean: core::mem::take(&mut self.listed).into(),
+            stopped: self.live_at_stop,
+            unclean: core::mem::take(&mut self.report_entries).into(),
         });
     }
 
@@ -285,7 +285,7 @@ impl<D: Default> OwnerMachine<D> for SupervisorMachine<D> {
 
     #[inline]
     fn next_deadline(&self) -> Instant {
-        if !self.listed.is_empty() || self.has_work() {
+        if !self.report_entries.is_empty() || self.has_work() {
             return Instant::ORIGIN;
         }
         self.units.next_deadline().min(self.next_start())

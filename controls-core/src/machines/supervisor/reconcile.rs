@@ -14,7 +14,7 @@ use super::{ChildSpec, SupervisorMachine};
 use crate::machines::output::{Output, ReconcileId};
 use crate::machines::reports::{Reconciled, UnitStop};
 use crate::machines::unit::Unit;
-use crate::machines::units::Rejected;
+use crate::machines::unit_set::Rejected;
 use crate::values::{Error, Instant, Name, State, StopReason, UnitId, run_batch};
 
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub(super) struct Reconciles<D> {
     begun: u64,
     in_progress: Option<Box<InProgress<D>>>,
     /// Sets that have been applied or given up, whose data are being given back.
-    spent: Vec<WantedSet<D>>,
+    sets_to_drop: Vec<WantedSet<D>>,
     results: BTreeMap<ReconcileId, PartialResult>,
     /// The stops that each reconcile waits for.
     awaited: BTreeSet<(UnitId, ReconcileId)>,
@@ -61,7 +61,7 @@ impl<D> Reconciles<D> {
     }
 
     pub(super) fn has_work(&self) -> bool {
-        self.in_progress.is_some() || !self.spent.is_empty()
+        self.in_progress.is_some() || !self.sets_to_drop.is_empty()
     }
 }
 
@@ -149,7 +149,7 @@ impl<D: Default> SupervisorMachine<D> {
     }
 
     pub(super) fn reconcile_batch(&mut self, now: Instant) {
-        self.return_spent(now);
+        self.drop_finished_sets(now);
         let Some(mut in_progress) = self.reconciles.in_progress.take() else {
             return;
         };
@@ -274,11 +274,11 @@ impl<D: Default> SupervisorMachine<D> {
         self.return_unused(unused);
         result.removed.extend(removed_early.into_values());
         if next == set.children.len() {
-            // Each data has been taken, so this runs no user's code.
+            // Every child's data has been moved out, so this runs no user's destructor.
             set.children.clear();
         }
         self.reconciles
-            .spent
+            .sets_to_drop
             .extend((!set.children.is_empty()).then_some(set));
         self.reconciles
             .results
@@ -297,7 +297,7 @@ impl<D: Default> SupervisorMachine<D> {
                 unused,
                 ..
             } = *in_progress;
-            self.reconciles.spent.push(set);
+            self.reconciles.sets_to_drop.push(set);
             self.return_unused(unused);
             self.units
                 .push_output(Output::Reconciled(reconcile, Box::new(Err(Error::Stopped))));
@@ -305,8 +305,8 @@ impl<D: Default> SupervisorMachine<D> {
         }
     }
 
-    fn return_spent(&mut self, now: Instant) {
-        let Some(mut set) = self.reconciles.spent.pop() else {
+    fn drop_finished_sets(&mut self, now: Instant) {
+        let Some(mut set) = self.reconciles.sets_to_drop.pop() else {
             return;
         };
         let mut unused = Vec::new();
@@ -332,7 +332,7 @@ impl<D: Default> SupervisorMachine<D> {
         });
         self.return_unused(unused);
         self.reconciles
-            .spent
+            .sets_to_drop
             .extend((!set.children.is_empty()).then_some(set));
     }
 
@@ -357,7 +357,7 @@ impl<D: Default> SupervisorMachine<D> {
     }
 
     /// Tells the reconciles that wait for this stop.
-    pub(super) fn count_stop(&mut self, stop: &UnitStop) {
+    pub(super) fn on_child_stopped(&mut self, stop: &UnitStop) {
         let waiting = (stop.id, ReconcileId(0))..=(stop.id, ReconcileId(u64::MAX));
         while let Some(&(_, reconcile)) = self.reconciles.awaited.range(waiting.clone()).next() {
             self.reconciles.awaited.remove(&(stop.id, reconcile));

@@ -3,7 +3,7 @@
 use alloc::collections::VecDeque;
 
 use super::SupervisorMachine;
-use crate::machines::units::Units;
+use crate::machines::unit_set::Units;
 use crate::policy::StartWindow;
 use crate::values::{Instant, State, UnitId, run_batch};
 

@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
 use super::ChildSpec;
-use crate::machines::units::{NameHasher, Rejected};
+use crate::machines::unit_set::{NameHasher, Rejected};
 use crate::policy::Rules;
 use crate::values::{Error, Name};
 

@@ -1,7 +1,9 @@
 //! A unit's failures, up to the report of a terminal one.
 //!
-//! A terminal failure is made by [`Unit::fail_permanently`], and kept until the unit's closure has
-//! been dropped. [`Unit::report_failure`] then gives it to the driver as [`Output::Failed`].
+//! `fail_permanently` makes a terminal [`Failure`], or `force_failure` for a cause outside the run.
+//! It is kept until the unit's closure has been dropped or the unit is abandoned, so that the
+//! application can reuse what the unit held. `emit_failure` then gives it to the driver as
+//! [`Output::Failed`].
 
 use alloc::boxed::Box;
 
@@ -13,7 +15,7 @@ use crate::values::{SharedError, StopReason, UnitId, UserError};
 impl Unit {
     #[inline(always)]
     pub(super) fn set_last_error(&mut self, error: UserError) {
-        SharedError::store(&mut self.details().last_error, error);
+        SharedError::store(&mut self.cold().last_error, error);
     }
 
     /// Emits an event that carries the last error, if the verbosity is at least `level`.
@@ -23,11 +25,7 @@ impl Unit {
         env: &mut Env<'_, D>,
         kind: impl FnOnce(SharedError) -> EventKind,
     ) {
-        if let Some(error) = self
-            .details
-            .as_ref()
-            .and_then(|details| details.last_error.as_ref())
-        {
+        if let Some(error) = self.cold.as_ref().and_then(|cold| cold.last_error.as_ref()) {
             env.emit_at(level, &self.name, || kind(error.clone()));
         }
     }
@@ -39,13 +37,13 @@ impl Unit {
             error,
             panicked,
         });
-        let details = self.details();
-        details.failures_in_a_row = details.failures_in_a_row.saturating_add(1);
-        details.awaits_recovery = true;
+        let cold = self.cold();
+        cold.failures_in_a_row = cold.failures_in_a_row.saturating_add(1);
+        cold.awaits_recovery = true;
     }
 
     pub(super) fn count_panic(&mut self) {
-        let panics = &mut self.details().panics;
+        let panics = &mut self.cold().panics;
         *panics = panics.saturating_add(1);
     }
 
@@ -58,8 +56,8 @@ impl Unit {
     }
 
     fn keep_failure(&mut self, id: UnitId, panicked: bool) {
-        let details = self.details.get_or_insert_default();
-        let (name, restarts) = (self.name.clone(), details.restarts);
+        let cold = self.cold.get_or_insert_default();
+        let (name, restarts) = (self.name.clone(), cold.restarts);
         let failure = |error| {
             Box::new(Failure {
                 id,
@@ -69,13 +67,13 @@ impl Unit {
                 panicked,
             })
         };
-        details.unreported_failure = details.last_error.clone().map(failure);
+        cold.unreported_failure = cold.last_error.clone().map(failure);
     }
 
     /// Reports the terminal failure, if there is one that has not been reported.
-    pub(super) fn report_failure<D>(&mut self, env: &mut Env<'_, D>) {
-        let details = self.details.as_mut();
-        let Some(failure) = details.and_then(|details| details.unreported_failure.take()) else {
+    pub(super) fn emit_failure<D>(&mut self, env: &mut Env<'_, D>) {
+        let cold = self.cold.as_mut();
+        let Some(failure) = cold.and_then(|cold| cold.unreported_failure.take()) else {
             return;
         };
         env.emit(
@@ -97,17 +95,17 @@ impl Unit {
         reason: StopReason,
         env: &mut Env<'_, D>,
     ) {
-        if self.has_ended() || self.is_done() {
+        if self.will_not_run() || self.is_done() {
             return;
         }
-        self.details().last_error = Some(error);
+        self.cold().last_error = Some(error);
         self.keep_failure(env.id, false);
         self.final_state = Some(FinalState::Failed);
         if self.rules.is_cleanup {
             // It still gets its turn in the shutdown, and no sooner.
-            self.report_failure(env);
+            self.emit_failure(env);
         } else {
-            self.stop_now(reason, AfterStop::Exit, env);
+            self.stop_with_default_budget(reason, AfterStop::Exit, env);
         }
     }
 
@@ -134,10 +132,10 @@ impl Unit {
             if is_fatal {
                 self.fail_permanently(true, env);
             }
-        } else if is_fatal || self.details().unreported_failure.is_some() {
+        } else if is_fatal || self.cold().unreported_failure.is_some() {
             self.keep_failure(env.id, true);
             if self.phase != Phase::Ended {
-                self.report_failure(env);
+                self.emit_failure(env);
             }
         }
     }
@@ -154,15 +152,15 @@ impl Unit {
         let has_better_error = self.final_state == Some(FinalState::Failed)
             || self.after_stop == Some(AfterStop::CountFailure);
         let is_forced_restart = self.after_stop.is_some() && !self.is_exiting();
-        let details = self.details();
+        let cold = self.cold();
         if !has_better_error || is_fatal {
-            details.last_error = Some(error.clone());
+            cold.last_error = Some(error.clone());
         }
         if is_fatal && is_forced_restart {
             self.fail_permanently(true, env);
         } else {
-            details.has_fatal_stop_error |= is_fatal;
-            details.stop_errors.push(error.clone());
+            cold.has_fatal_stop_error |= is_fatal;
+            cold.stop_errors.push(error.clone());
         }
         env.emit(&self.name, EventKind::StopError { error, panicked });
     }

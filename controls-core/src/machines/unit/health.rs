@@ -11,13 +11,13 @@ use crate::values::{Instant, RunResult, SharedError, StopReason};
 
 impl Unit {
     /// The run has given this sign. It is ready if that is the one that its rules ask for.
-    pub(super) fn became_ready<D>(&mut self, sign: ReadyOn, env: &mut Env<'_, D>) {
+    pub(super) fn on_became_ready<D>(&mut self, sign: ReadyOn, env: &mut Env<'_, D>) {
         if self.phase != Phase::Running || self.is_ready() {
             return;
         }
         self.ready |= sign == self.rules.ready_on;
-        if let Some(details) = self.details.as_mut().filter(|_| sign == ReadyOn::Notice) {
-            details.awaits_nested = false;
+        if let Some(cold) = self.cold.as_mut().filter(|_| sign == ReadyOn::Notice) {
+            cold.awaits_nested = false;
         }
         if !self.is_ready() {
             return;
@@ -30,8 +30,8 @@ impl Unit {
             Role::Child => Verbosity::All,
         };
         env.emit_at(level, &self.name, || EventKind::Ready);
-        if let Some(details) = &mut self.details {
-            (details.failed_probes, details.unready_stops) = (0, 0);
+        if let Some(cold) = &mut self.cold {
+            (cold.failed_probes, cold.unready_stops) = (0, 0);
             // A periodic unit has recovered only when a job has succeeded.
             if self.rules.period.is_none() {
                 self.recover(env);
@@ -40,7 +40,7 @@ impl Unit {
     }
 
     pub(super) fn recover<D>(&mut self, env: &mut Env<'_, D>) {
-        if core::mem::take(&mut self.details().awaits_recovery) {
+        if core::mem::take(&mut self.cold().awaits_recovery) {
             env.emit_at(Verbosity::Failures, &self.name, || EventKind::Recovered);
         }
     }
@@ -48,8 +48,7 @@ impl Unit {
     /// The first run may take as long as it needs to become ready. A later one is watched from its
     /// start, or a reconnect that hangs would never be noticed.
     fn is_watched(&self) -> bool {
-        self.phase == Phase::Running
-            && (self.is_ready() || self.read(|details| details.has_been_ready))
+        self.phase == Phase::Running && (self.is_ready() || self.read(|cold| cold.has_been_ready))
     }
 
     /// The start of the run, and its becoming ready, each count as a heartbeat.
@@ -69,7 +68,7 @@ impl Unit {
 
     /// Probing ends when the shutdown begins, since what a probe tests is closing then.
     pub(super) fn next_probe_due<D>(&self, env: &Env<'_, D>) -> Instant {
-        let Some(due) = self.read(|details| details.next_probe) else {
+        let Some(due) = self.read(|cold| cold.next_probe) else {
             return Instant::NEVER;
         };
         let is_probed = self.phase == Phase::Running
@@ -88,13 +87,13 @@ impl Unit {
 
     fn schedule_next_probe(&mut self, now: Instant) {
         if let Some((_, interval)) = self.rules.health_threshold() {
-            let due = &mut self.details().next_probe;
+            let due = &mut self.cold().next_probe;
             *due = due.map(|due| next_turn(due, interval, now));
         }
     }
 
     /// Counts the errors of the heartbeat and the probes, and stops the unit at too many in a row.
-    pub(super) fn probed<D: Default>(
+    pub(super) fn on_probed<D: Default>(
         &mut self,
         result: Result<(), SharedError>,
         last_heartbeat: Instant,
@@ -103,24 +102,24 @@ impl Unit {
         self.schedule_next_probe(env.now);
         let heartbeat = self.check_heartbeat(last_heartbeat, env.now);
         let Err(error) = heartbeat.map_err(SharedError::from).and(result) else {
-            return self.details().failed_probes = 0;
+            return self.cold().failed_probes = 0;
         };
         let is_ready = self.is_ready();
         let Some((limit, _)) = self.rules.health_threshold().filter(|_| self.is_watched()) else {
             return;
         };
-        let details = self.details();
-        details.failed_probes += 1;
+        let cold = self.cold();
+        cold.failed_probes += 1;
         // A fixed limit would stop a start that is merely slow every time.
         let factor = if is_ready {
             1
         } else {
-            2_u32.saturating_pow(details.unready_stops)
+            2_u32.saturating_pow(cold.unready_stops)
         };
-        if details.failed_probes >= limit.saturating_mul(factor) {
-            details.unready_stops += u32::from(!is_ready);
-            details.last_error = Some(error);
-            self.stop_now(StopReason::Unhealthy, AfterStop::CountFailure, env);
+        if cold.failed_probes >= limit.saturating_mul(factor) {
+            cold.unready_stops += u32::from(!is_ready);
+            cold.last_error = Some(error);
+            self.stop_with_default_budget(StopReason::Unhealthy, AfterStop::CountFailure, env);
             self.count_failure(false, env);
         }
     }

@@ -1,7 +1,9 @@
 //! When a unit's stop hooks run, and in which order.
 //!
-//! They begin at a cancel, if the closure has been called since they last ran. They run one after the
-//! other, beside the run's winding down, and an error in one does not skip the next.
+//! They are due once the closure has been called, or from the start under `stops_if_never_run`. They
+//! begin at the next cancel: at once if the run's context is open, and otherwise when the task next
+//! reports. They run one after the other, beside the run's winding down. An error in one does not
+//! skip the next, but an abort does.
 
 use super::{AfterStop, Env, Phase, Unit};
 use crate::machines::command::Action;
@@ -16,11 +18,16 @@ impl Unit {
         }
     }
 
-    pub(super) fn hook_ended<D>(&mut self, result: Result<(), SharedError>, env: &mut Env<'_, D>) {
+    pub(super) fn on_hook_ended<D>(
+        &mut self,
+        result: Result<(), SharedError>,
+        env: &mut Env<'_, D>,
+    ) {
         if let Err(error) = result {
             self.add_stop_error(error, false, env);
         }
-        // A component's own hook is its first. Those that were added to it are about a run.
+        // If the unit never ran, only its first hook runs, which is `Component::stop`. A cleanup
+        // runs all.
         let count = if self.has_run || self.rules.is_cleanup {
             self.rules.stop_hooks
         } else {
@@ -32,7 +39,7 @@ impl Unit {
 
     /// The unit has ended, and has hooks or links left. A child is stopped now, and a service at
     /// its turn in the shutdown.
-    pub(super) fn closure_dropped<D: Default>(&mut self, env: &mut Env<'_, D>) {
+    pub(super) fn on_closure_dropped<D: Default>(&mut self, env: &mut Env<'_, D>) {
         self.command.action = if self.is_held() {
             Action::CloseContext
         } else {
@@ -40,10 +47,12 @@ impl Unit {
         };
         // A unit that removes itself is reported once its name is free.
         if !self.remove_on_exit {
-            self.report_failure(env);
+            self.emit_failure(env);
         }
         match (self.phase, self.rules.role) {
-            (Phase::Ended, Role::Child) => self.stop_now(StopReason::Ended, AfterStop::Exit, env),
+            (Phase::Ended, Role::Child) => {
+                self.stop_with_default_budget(StopReason::Ended, AfterStop::Exit, env)
+            }
             (Phase::Ended, Role::Service) => self.phase = Phase::AwaitingShutdown,
             _ => {}
         }

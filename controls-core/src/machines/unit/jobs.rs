@@ -33,29 +33,27 @@ impl Jobs {
 impl Unit {
     pub(super) fn next_job_due(&self) -> Instant {
         match (self.rules.period, self.command.action) {
-            (Some(_), Action::Idle) => self
-                .read(|details| details.jobs.due)
-                .unwrap_or(Instant::ORIGIN),
+            (Some(_), Action::Idle) => self.read(|cold| cold.jobs.due).unwrap_or(Instant::ORIGIN),
             _ => Instant::NEVER,
         }
     }
 
     pub(super) fn begin_job_if_due(&mut self, now: Instant) {
         if let Some(period) = self.rules.period.filter(|_| self.next_job_due() <= now) {
-            let jobs = &mut self.details().jobs;
+            let jobs = &mut self.cold().jobs;
             jobs.next_turn = Some(next_turn(*jobs.due.get_or_insert(now), period, now));
             self.call_closure(RunKind::Job);
         }
     }
 
     /// Returns whether the run goes on. If not, `end` is the run's end too.
-    pub(super) fn job_ended<D>(&mut self, end: &mut RunEnd, env: &mut Env<'_, D>) -> bool {
+    pub(super) fn on_job_ended<D>(&mut self, end: &mut RunEnd, env: &mut Env<'_, D>) -> bool {
         let Some(period) = self.rules.period else {
             return false;
         };
         let is_cancelled = self.asked(end, env) == Asked::Cancelled;
-        let details = self.details();
-        let jobs = &mut details.jobs;
+        let cold = self.cold();
+        let jobs = &mut cold.jobs;
         jobs.due = Some(next_turn(jobs.due.unwrap_or(env.now), period, env.now));
         if end.ending == Ending::Returned {
             (jobs.failures_in_a_row, jobs.was_overdue) = (0, false);
@@ -66,7 +64,7 @@ impl Unit {
             return false;
         }
         jobs.failures_in_a_row = jobs.failures_in_a_row.saturating_add(1);
-        details.awaits_recovery = true;
+        cold.awaits_recovery = true;
         let goes_on = end.ending == Ending::Error && self.rules.restart.is_none();
         if let Some(error) = end.error.take_if(|_| goes_on) {
             self.set_last_error(error);
@@ -79,7 +77,7 @@ impl Unit {
 
     /// When to look at the job under way. It is overdue at the second turn that it misses.
     pub(super) fn job_timer(&self, now: Instant) -> Instant {
-        let turn = self.read(|details| details.jobs.next_turn);
+        let turn = self.read(|cold| cold.jobs.next_turn);
         match (self.command.action, turn, self.rules.period) {
             // Most jobs end before the first, and then the same timer serves for the next job.
             (Action::Run(RunKind::Job), Some(turn), _) if now < turn => turn,
@@ -90,9 +88,9 @@ impl Unit {
 
     pub(super) fn check_job_overdue<D>(&mut self, env: &mut Env<'_, D>) {
         if self.job_timer(env.now) <= env.now {
-            let details = self.details();
-            (details.jobs.was_overdue, details.awaits_recovery) = (true, true);
-            details.jobs.next_turn = None;
+            let cold = self.cold();
+            (cold.jobs.was_overdue, cold.awaits_recovery) = (true, true);
+            cold.jobs.next_turn = None;
             self.set_last_error(UserError::new(
                 "the job is still running after two further turns",
             ));

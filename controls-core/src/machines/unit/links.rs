@@ -19,7 +19,8 @@ const REPORT_AFTER: Duration = Duration::from_micros(500);
 /// A run whose future has ended, and which is held by its links.
 #[derive(Debug, Default)]
 pub(super) struct Held {
-    by: Option<Name>,
+    /// `None` until the task has reported them.
+    links: Option<Links>,
     /// `None` after a clean end, which waits for as long as it takes.
     failure: Option<HeldFailure>,
     is_abandoned: bool,
@@ -39,7 +40,7 @@ impl Unit {
         if let Verdict::Finished | Verdict::Repeat = classify(&self.rules, end.ending, asked) {
             // After a cancel a clean end changes nothing, so it need not be kept.
             if asked != Asked::Cancelled {
-                self.details().clean_end = Some((end.ending, asked));
+                self.cold().clean_end = Some((end.ending, asked));
             }
             return self.command.action = Action::JoinSubtasks;
         }
@@ -52,9 +53,9 @@ impl Unit {
             abandon_at: deadline + ABANDON_AFTER,
             panicked: end.has_panicked(),
         };
-        self.details().clean_end = None;
+        self.cold().clean_end = None;
         self.apply_verdict(end, env);
-        self.details()
+        self.cold()
             .held
             .get_or_insert_default()
             .failure
@@ -63,7 +64,7 @@ impl Unit {
     }
 
     #[inline(always)]
-    pub(super) fn context_closed<D>(&mut self, links: Option<Links>, env: &mut Env<'_, D>) {
+    pub(super) fn on_context_closed<D>(&mut self, links: Option<Links>, env: &mut Env<'_, D>) {
         match links {
             Some(links) => self.links_remain(links, env),
             None => self.links_gone(env),
@@ -73,9 +74,10 @@ impl Unit {
 
     fn links_remain<D>(&mut self, links: Links, env: &mut Env<'_, D>) {
         self.command.action = Action::CloseContext;
-        self.details().was_aborted |= self.command.abort && links.has_work;
-        self.details().held.get_or_insert_default().by = links.names;
-        if links.has_abandoned || self.has_abandoned_links() {
+        self.cold().was_aborted |= self.command.abort && links.has_work;
+        let has_abandoned = links.has_abandoned || self.has_abandoned_links();
+        self.cold().held.get_or_insert_default().links = Some(links);
+        if has_abandoned {
             self.abandon_links(env);
         }
     }
@@ -83,19 +85,19 @@ impl Unit {
     #[inline(always)]
     pub(super) fn links_gone<D>(&mut self, env: &mut Env<'_, D>) {
         self.command.action = Action::Wait;
-        let Some(details) = &mut self.details else {
+        let Some(cold) = &mut self.cold else {
             return;
         };
-        details.held = None;
+        cold.held = None;
         // The run lasted until now, so a cancel until now came in time to make it a clean stop.
-        if let (Some((ending, asked)), None) = (details.clean_end.take(), self.command.cancel) {
+        if let (Some((ending, asked)), None) = (cold.clean_end.take(), self.command.cancel) {
             self.apply_verdict(RunEnd::new(ending, None).when(asked), env);
         }
     }
 
     /// Gives up on the links. The next run still waits for them, so that two never overlap.
     pub(super) fn abandon_links<D>(&mut self, env: &mut Env<'_, D>) {
-        let held = self.details().held.get_or_insert_default();
+        let held = self.cold().held.get_or_insert_default();
         if !core::mem::replace(&mut held.is_abandoned, true) && self.phase != Phase::Abandoned {
             env.emit(&self.name, EventKind::Abandoned);
         }
@@ -113,7 +115,11 @@ impl Unit {
         match (self.held(), self.phase) {
             (
                 Some(Held {
-                    by: Some(_),
+                    links:
+                        Some(Links {
+                            is_only_nested: false,
+                            ..
+                        }),
                     failure: Some(failure),
                     is_abandoned: false,
                 }),
@@ -132,7 +138,7 @@ impl Unit {
     /// Notes a panic in a failed run that is held. Returns whether it is that run's first.
     pub(super) fn note_first_panic(&mut self) -> bool {
         let failure = self
-            .details()
+            .cold()
             .held
             .as_mut()
             .and_then(|held| held.failure.as_mut());
@@ -140,7 +146,7 @@ impl Unit {
     }
 
     fn held(&self) -> Option<&Held> {
-        self.details.as_ref()?.held.as_ref()
+        self.cold.as_ref()?.held.as_ref()
     }
 
     pub(super) fn is_held(&self) -> bool {
@@ -148,7 +154,7 @@ impl Unit {
     }
 
     pub(super) fn held_by(&self) -> Option<Name> {
-        self.held()?.by.clone()
+        self.held()?.links.as_ref()?.names.clone()
     }
 
     pub(super) fn is_held_after_failure(&self) -> bool {

@@ -11,10 +11,12 @@
 //!                                                             └──────────┴───────────┴─► Exited
 //! ```
 //!
-//! A forced restart also goes on from `Aborted` and `Abandoned`, once the run has really ended.
+//! A child that needs no permit goes straight from `Pending` to `Running`. A forced restart also
+//! goes on from `Aborted` and `Abandoned`, once the run has really ended. It leads to `Ended` if the
+//! unit has failed permanently meanwhile.
 //!
-//! The [`Command`] says what its task is doing. The task keeps no state of its own beyond the
-//! futures that the command has it poll.
+//! The [`Command`] says what its task is doing. The task only follows that, and reports what
+//! happened.
 
 mod env;
 mod failure;
@@ -79,7 +81,7 @@ enum Permit {
     Granted,
 }
 
-/// Every unit has one of these, so each byte counts. What most units lack is in [`Details`].
+/// Every unit has one of these, so each byte counts. What most units lack is in [`ColdState`].
 #[derive(Debug)]
 pub(super) struct Unit {
     pub(super) name: Name,
@@ -100,12 +102,12 @@ pub(super) struct Unit {
     has_run: bool,
     /// The stop hooks are to run at the next cancel.
     hooks_due: bool,
-    details: Option<Box<Details>>,
+    cold: Option<Box<ColdState>>,
 }
 
 /// What a unit that simply runs does not need.
 #[derive(Debug, Default)]
-struct Details {
+struct ColdState {
     restarts: u32,
     panics: u32,
     tracker: RestartTracker,
@@ -134,7 +136,7 @@ struct Details {
     awaits_nested: bool,
     trouble_beneath: bool,
     /// What the run says that it is doing.
-    text: Option<Name>,
+    detail: Option<Name>,
 
     /// A clean end of the run, which counts only once the run's links are gone.
     clean_end: Option<(Ending, Asked)>,
@@ -160,7 +162,7 @@ impl Unit {
             permit: Permit::None,
             ready: false,
             has_run: false,
-            details: None,
+            cold: None,
         }
     }
 
@@ -168,23 +170,23 @@ impl Unit {
     pub(super) fn handle_input<D: Default>(&mut self, input: Input, env: &mut Env<'_, D>) {
         match input {
             Input::CleanupFailed(error) => self.add_stop_error(error, false, env),
-            Input::NestedTrouble(has_trouble) => self.details().trouble_beneath = has_trouble,
+            Input::NestedTrouble(has_trouble) => self.cold().trouble_beneath = has_trouble,
             _ if self.phase == Phase::Exited => {}
-            Input::Polled => self.polled(env),
+            Input::Polled => self.on_polled(env),
             Input::Probed {
                 result,
                 last_heartbeat,
-            } => self.probed(result, last_heartbeat, env),
-            Input::RunEnded(end) => self.run_ended(end, env),
-            Input::HookEnded(result) => self.hook_ended(result, env),
-            Input::Aborted => self.aborted(),
-            Input::ContextClosed(links) => self.context_closed(links, env),
-            Input::ClosureDropped => self.closure_dropped(env),
-            Input::Exited { last_run, aborted } => self.exited(last_run, aborted, env),
-            Input::Ready => self.became_ready(ReadyOn::Notice, env),
+            } => self.on_probed(result, last_heartbeat, env),
+            Input::RunEnded(end) => self.on_run_ended(end, env),
+            Input::HookEnded(result) => self.on_hook_ended(result, env),
+            Input::Aborted => self.on_aborted(),
+            Input::ContextClosed(links) => self.on_context_closed(links, env),
+            Input::ClosureDropped => self.on_closure_dropped(env),
+            Input::Exited { last_run, aborted } => self.on_exited(last_run, aborted, env),
+            Input::Ready => self.on_became_ready(ReadyOn::Notice, env),
             Input::Detail(text) => self.set_detail(text, env),
             Input::Fail(error) => self.force_failure(error, StopReason::Ended, env),
-            Input::NestedStarting => self.details().awaits_nested = true,
+            Input::NestedStarting => self.cold().awaits_nested = true,
             // These concern all the units that were aborted together, so `Units` takes them.
             Input::SubtaskDropped | Input::NestedProgress => {}
         }
@@ -195,12 +197,12 @@ impl Unit {
         self.since = now;
     }
 
-    fn details(&mut self) -> &mut Details {
-        self.details.get_or_insert_default()
+    fn cold(&mut self) -> &mut ColdState {
+        self.cold.get_or_insert_default()
     }
 
-    /// Reads the details without allocating them.
-    fn read<T: Default>(&self, read: impl FnOnce(&Details) -> T) -> T {
-        self.details.as_deref().map(read).unwrap_or_default()
+    /// Reads the cold state without allocating it.
+    fn read<T: Default>(&self, read: impl FnOnce(&ColdState) -> T) -> T {
+        self.cold.as_deref().map(read).unwrap_or_default()
     }
 }

@@ -12,8 +12,8 @@ impl Unit {
     /// The owner lets the unit have a task, or grants the permit that it has requested.
     pub(in crate::machines) fn start<D>(&mut self, env: &mut Env<'_, D>) {
         match self.phase {
-            // A child saves its task a report, unless the time of each start matters. The shutdown
-            // may begin before a service's task is polled, and then it must not start.
+            // A child that needs no permit begins its run now, which saves the task a report. A
+            // service waits for its task's first poll, so that a shutdown can still prevent the run.
             Phase::Pending if self.rules.role == Role::Child && !env.shared.needs_permits => {
                 self.begin_run(env)
             }
@@ -24,9 +24,9 @@ impl Unit {
     }
 
     /// The task is running now, so whatever is due can begin.
-    pub(super) fn polled<D>(&mut self, env: &mut Env<'_, D>) {
+    pub(super) fn on_polled<D>(&mut self, env: &mut Env<'_, D>) {
         match self.command.action {
-            Action::Run(_) => self.became_ready(ReadyOn::Run, env),
+            Action::Run(_) => self.on_became_ready(ReadyOn::Run, env),
             Action::Idle if self.command.cancel.is_some() => {
                 self.command.action = Action::JoinSubtasks
             }
@@ -46,7 +46,7 @@ impl Unit {
         self.permit = Permit::None;
         self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
         if let Some((_, interval)) = self.rules.health_threshold() {
-            self.details().next_probe = Some(env.now + interval);
+            self.cold().next_probe = Some(env.now + interval);
         }
         match (self.rules.period, self.rules.ready_on) {
             (Some(_), _) => self.command.action = Action::Idle,
@@ -67,34 +67,33 @@ impl Unit {
     /// Also forgets what belonged to the last run, so that the unit's memory stays bounded.
     #[inline(always)]
     fn count_restart(&mut self, now: Instant) {
-        let details = self.details.get_or_insert_default();
-        details.restarts = details.restarts.saturating_add(1);
-        details.has_been_ready |= self.ready && !details.awaits_nested;
-        (details.failed_probes, details.awaits_nested) = (0, false);
-        details.text = None;
-        details.jobs.reset_schedule();
-        details.stop_errors.clear();
+        let cold = self.cold.get_or_insert_default();
+        cold.restarts = cold.restarts.saturating_add(1);
+        cold.has_been_ready |= self.ready && !cold.awaits_nested;
+        (cold.failed_probes, cold.awaits_nested) = (0, false);
+        cold.detail = None;
+        cold.jobs.reset_schedule();
+        cold.stop_errors.clear();
         let gives_no_sign = self.rules.role == Role::Child
             && self.rules.ready_on == ReadyOn::Run
             && self.rules.period.is_none();
-        details.recovers_at = match &self.rules.restart {
-            Some(policy) if details.awaits_recovery && gives_no_sign => policy.recovered_at(now),
+        cold.recovers_at = match &self.rules.restart {
+            Some(policy) if cold.awaits_recovery && gives_no_sign => policy.recovered_at(now),
             _ => None,
         };
     }
 
     #[inline(always)]
-    pub(super) fn run_ended<D>(&mut self, mut end: RunEnd, env: &mut Env<'_, D>) {
-        match self.command.action {
+    pub(super) fn on_run_ended<D>(&mut self, mut end: RunEnd, env: &mut Env<'_, D>) {
+        let action = self.command.action;
+        match action {
             Action::Run(RunKind::Setup) if end.error.is_none() => {
                 self.command.action = Action::Idle;
-                return self.became_ready(ReadyOn::Setup, env);
+                return self.on_became_ready(ReadyOn::Setup, env);
             }
-            Action::Run(RunKind::Job) => {
-                if self.job_ended(&mut end, env) {
-                    self.command.action = Action::Idle;
-                    return self.became_ready(ReadyOn::Run, env);
-                }
+            Action::Run(RunKind::Job) if self.on_job_ended(&mut end, env) => {
+                self.command.action = Action::Idle;
+                return self.on_became_ready(ReadyOn::Run, env);
             }
             _ => {}
         }
@@ -102,7 +101,7 @@ impl Unit {
             return self.wait_for_links(end, env);
         }
         self.apply_verdict(end, env);
-        self.context_closed(None, env);
+        self.on_context_closed(None, env);
     }
 
     /// What had been asked of the run when it ended.
@@ -135,7 +134,7 @@ impl Unit {
             Verdict::Finished => self.end_permanently(FinalState::Finished, env.now),
             Verdict::StopError => self.add_stop_error(SharedError::new(error()), panicked, env),
             Verdict::Repeat => {
-                self.details().failures_in_a_row = 0;
+                self.cold().failures_in_a_row = 0;
                 if !self.try_restart(env) {
                     self.set_last_error(UserError::new("finished with no restart left"));
                     self.fail_permanently(false, env);
@@ -153,13 +152,13 @@ impl Unit {
 
     #[inline(always)]
     pub(super) fn reset_backoff_after_good_run(&mut self, now: Instant) {
-        let (Some(details), Some(policy)) = (&mut self.details, &self.rules.restart) else {
+        let (Some(cold), Some(policy)) = (&mut self.cold, &self.rules.restart) else {
             return;
         };
-        let was_up = (self.ready || self.rules.ready_on == ReadyOn::Run) && !details.awaits_nested;
+        let was_up = (self.ready || self.rules.ready_on == ReadyOn::Run) && !cold.awaits_nested;
         if self.phase == Phase::Running && was_up && policy.good_run_at(self.since) <= now {
-            details.tracker.reset();
-            details.failures_in_a_row = 0;
+            cold.tracker.reset();
+            cold.failures_in_a_row = 0;
         }
     }
 
@@ -174,7 +173,7 @@ impl Unit {
         else {
             return false;
         };
-        let tracker = &mut self.details.get_or_insert_default().tracker;
+        let tracker = &mut self.cold.get_or_insert_default().tracker;
         let Some(delay) = tracker.next_delay(policy, env.now, || env.shared.jitter.f64()) else {
             return false;
         };

@@ -1,6 +1,6 @@
 //! What others can read of a unit.
 
-use super::{AfterStop, Details, Env, FinalState, Permit, Phase, Unit};
+use super::{AfterStop, ColdState, Env, FinalState, Permit, Phase, Unit};
 use crate::machines::output::Verbosity;
 use crate::machines::reports::{ChildStatus, EventKind, Snapshot};
 use crate::values::{ChildState, Name, UnitId};
@@ -38,25 +38,25 @@ impl Unit {
     pub(in crate::machines) fn status(&self, id: UnitId) -> ChildStatus {
         let state = self.state();
         let brief = ChildStatus::brief(id, self.name.clone(), state, self.since, self.is_ready());
-        let Some(details) = &self.details else {
+        let Some(cold) = &self.cold else {
             return brief;
         };
         ChildStatus {
-            restarts: details.restarts,
-            panics: details.panics,
-            last_error: details.last_error.clone(),
+            restarts: cold.restarts,
+            panics: cold.panics,
+            last_error: cold.last_error.clone(),
             next_retry: (state == ChildState::Backoff).then_some(self.deadline),
             in_trouble: self.in_trouble(),
-            trouble_beneath: details.trouble_beneath,
+            trouble_beneath: cold.trouble_beneath,
             held_by: self.held_by(),
-            detail: details.text.clone(),
+            detail: cold.detail.clone(),
             ..brief
         }
     }
 
     #[inline(always)]
     pub(in crate::machines) fn add_to(&self, snapshot: &mut Snapshot, id: UnitId) {
-        match self.details {
+        match self.cold {
             None => snapshot.push_brief(
                 id,
                 self.name.clone(),
@@ -71,37 +71,37 @@ impl Unit {
     /// Whether it is running, with no trouble and no timer.
     #[inline(always)]
     pub(in crate::machines) fn is_steady(&self) -> bool {
-        let is_quiet = |details: &Details| {
-            !details.jobs.are_in_trouble() && !details.trouble_beneath && details.timer.is_none()
+        let is_quiet = |cold: &ColdState| {
+            !cold.jobs.are_in_trouble() && !cold.trouble_beneath && cold.timer.is_none()
         };
         self.phase == Phase::Running
             && self.final_state.is_none()
-            && self.details.as_deref().is_none_or(is_quiet)
+            && self.cold.as_deref().is_none_or(is_quiet)
     }
 
     pub(super) fn restarts(&self) -> u32 {
-        self.read(|details| details.restarts)
+        self.read(|cold| cold.restarts)
     }
 
     pub(in crate::machines) fn is_ready(&self) -> bool {
-        self.phase == Phase::Running && self.ready && !self.read(|details| details.awaits_nested)
+        self.phase == Phase::Running && self.ready && !self.read(|cold| cold.awaits_nested)
     }
 
     #[inline(always)]
     pub(in crate::machines) fn in_trouble(&self) -> bool {
-        let Some(details) = &self.details else {
+        let Some(cold) = &self.cold else {
             return self.phase == Phase::Abandoned;
         };
         match self.state() {
             ChildState::Failed | ChildState::Abandoned => true,
             ChildState::Stopped => false,
-            ChildState::Backoff if details.failures_in_a_row >= 2 => true,
-            _ => details.jobs.are_in_trouble(),
+            ChildState::Backoff if cold.failures_in_a_row >= 2 => true,
+            _ => cold.jobs.are_in_trouble(),
         }
     }
 
     pub(in crate::machines) fn has_trouble_beneath(&self) -> bool {
-        self.read(|details| details.trouble_beneath)
+        self.read(|cold| cold.trouble_beneath)
     }
 
     pub(in crate::machines) fn activity(&self) -> Activity {
@@ -129,13 +129,14 @@ impl Unit {
 
     /// Whether it has been detached or replaced, so that it is removed once it has exited.
     pub(in crate::machines) fn is_detached(&self) -> bool {
-        // One that removes itself was still running when a reconcile that now catches up was called.
+        // A child that ended by itself under `detach_when_done` does not count. A reconcile that is
+        // being applied may have been called while it still ran.
         let removes_itself = self.rules.detach_when_done && self.final_state.is_some();
         self.remove_on_exit && (self.is_exiting() || self.phase == Phase::Exited && !removes_itself)
     }
 
     /// Whether it will not run again.
-    pub(in crate::machines) fn has_ended(&self) -> bool {
+    pub(in crate::machines) fn will_not_run(&self) -> bool {
         self.final_state.is_some() || self.phase == Phase::Exited
     }
 
@@ -145,7 +146,7 @@ impl Unit {
     }
 
     pub(super) fn set_detail<D>(&mut self, text: Name, env: &mut Env<'_, D>) {
-        if self.details().text.replace(text.clone()).as_ref() != Some(&text) {
+        if self.cold().detail.replace(text.clone()).as_ref() != Some(&text) {
             env.emit_at(Verbosity::All, &self.name, || EventKind::Detail { text });
         }
     }

@@ -28,7 +28,7 @@ impl Unit {
     }
 
     /// A stop that has no caller to give it a budget.
-    pub(in crate::machines) fn stop_now<D: Default>(
+    pub(in crate::machines) fn stop_with_default_budget<D: Default>(
         &mut self,
         reason: StopReason,
         after: AfterStop,
@@ -55,7 +55,7 @@ impl Unit {
                 return;
             }
             (Phase::Pending, _) if !self.rules.stops_if_never_run || env.shared.is_discarded => {
-                return self.exited(None, false, env);
+                return self.on_exited(None, false, env);
             }
             (_, Some((first_reason, first_after))) => {
                 if first_after == AfterStop::Exit || after != AfterStop::Exit {
@@ -97,7 +97,7 @@ impl Unit {
         }
         self.abort_if_due(env);
         if self.is_done() {
-            self.report_abandoned(env);
+            self.emit_abandoned(env);
         }
     }
 
@@ -108,8 +108,8 @@ impl Unit {
     }
 
     /// The task has dropped the run and the hook. The hooks after that one are skipped.
-    pub(super) fn aborted(&mut self) {
-        self.details().was_aborted = true;
+    pub(super) fn on_aborted(&mut self) {
+        self.cold().was_aborted = true;
         (self.command.action, self.command.hook) = (Action::CloseContext, None);
     }
 
@@ -126,18 +126,18 @@ impl Unit {
         }
         (self.phase, self.command.abort) = (Phase::Abandoned, true);
         if self.is_done() {
-            self.report_abandoned(env);
+            self.emit_abandoned(env);
         }
     }
 
     fn has_restart_left(&self, now: Instant) -> bool {
-        let mut tracker = self.read(|details| details.tracker.clone());
+        let mut tracker = self.read(|cold| cold.tracker.clone());
         let policy = self.rules.restart.as_ref();
         policy.is_some_and(|policy| tracker.next_delay(policy, now, || 0.0).is_some())
     }
 
-    fn report_abandoned<D>(&mut self, env: &mut Env<'_, D>) {
-        self.report_done(StopKind::Abandoned, env);
+    fn emit_abandoned<D>(&mut self, env: &mut Env<'_, D>) {
+        self.notify_done(StopKind::Abandoned, env);
         self.since = env.now;
         env.output(Output::Abandoned(env.id));
     }
@@ -146,7 +146,7 @@ impl Unit {
     pub(super) fn finish_forced_restart<D>(&mut self, env: &mut Env<'_, D>) {
         let counts_failure = self.after_stop.take() == Some(AfterStop::CountFailure);
         self.command = Command::default();
-        if core::mem::take(&mut self.details().was_aborted) {
+        if core::mem::take(&mut self.cold().was_aborted) {
             env.emit(&self.name, EventKind::Aborted);
         }
         if self.final_state.is_some() {
@@ -158,7 +158,7 @@ impl Unit {
         }
     }
 
-    pub(super) fn exited<D: Default>(
+    pub(super) fn on_exited<D: Default>(
         &mut self,
         last_run: Option<RunEnd>,
         mut aborted: bool,
@@ -168,14 +168,14 @@ impl Unit {
         if let Some(end) = last_run {
             self.apply_verdict(end, env);
         }
-        aborted |= self.read(|details| details.was_aborted);
+        aborted |= self.read(|cold| cold.was_aborted);
         let kind = if aborted || self.phase == Phase::Abandoned {
             StopKind::Aborted
         } else {
             StopKind::Clean
         };
         if self.is_done() {
-            self.report_failure(env);
+            self.emit_failure(env);
             env.notify(Notification::ExitedLate(env.id));
         } else {
             if aborted {
@@ -185,7 +185,7 @@ impl Unit {
                 self.set_last_error(UserError::new("the executor dropped its task"));
                 self.fail_permanently(false, env);
             }
-            self.report_done(kind, env);
+            self.notify_done(kind, env);
         }
         let now = env.now;
         env.emit_at(Verbosity::All, &self.name, || EventKind::Stopped {
@@ -202,12 +202,12 @@ impl Unit {
         self.after_stop.map(|_| now - self.since)
     }
 
-    fn report_done<D>(&mut self, kind: StopKind, env: &mut Env<'_, D>) {
-        self.report_failure(env);
-        let (errors, fatal) = match &mut self.details {
-            Some(details) => (
-                core::mem::take(&mut details.stop_errors),
-                details.has_fatal_stop_error,
+    fn notify_done<D>(&mut self, kind: StopKind, env: &mut Env<'_, D>) {
+        self.emit_failure(env);
+        let (errors, fatal) = match &mut self.cold {
+            Some(cold) => (
+                core::mem::take(&mut cold.stop_errors),
+                cold.has_fatal_stop_error,
             ),
             None => (Vec::new(), false),
         };

@@ -8,7 +8,7 @@ use crate::values::Instant;
 impl Unit {
     /// When the unit next needs [`handle_timeout`](Self::handle_timeout).
     pub(in crate::machines) fn timer(&self) -> Instant {
-        self.read(|details| details.timer).unwrap_or(Instant::NEVER)
+        self.read(|cold| cold.timer).unwrap_or(Instant::NEVER)
     }
 
     pub(in crate::machines) fn handle_timeout<D>(&mut self, env: &mut Env<'_, D>) {
@@ -18,7 +18,7 @@ impl Unit {
         if self.phase == Phase::Running {
             self.check_job_overdue(env);
             let has_lasted = self
-                .details()
+                .cold()
                 .recovers_at
                 .take_if(|at| *at <= env.now)
                 .is_some();
@@ -37,18 +37,18 @@ impl Unit {
             Some(Request::Probe) if self.next_probe_due(env) <= env.now => Some(Request::Probe),
             _ => is_due.then_some(Request::Poll),
         };
-        // Only a unit with details has anything that is due later.
-        let Some(details) = &self.details else { return };
+        // Only a unit with cold state has anything that is due later.
+        let Some(cold) = &self.cold else { return };
         let alarm = match self.phase {
             Phase::Running => self
                 .job_timer(env.now)
-                .min(details.recovers_at.unwrap_or(Instant::NEVER)),
+                .min(cold.recovers_at.unwrap_or(Instant::NEVER)),
             _ => self.links_deadline(),
         };
-        self.details().timer = if is_due { alarm } else { alarm.min(work_due) }.finite();
+        self.cold().timer = if is_due { alarm } else { alarm.min(work_due) }.finite();
     }
 
-    /// From when [`Unit::polled`] would have something to do.
+    /// From when [`Unit::on_polled`] would have something to do.
     #[inline(always)]
     fn work_due<D>(&self, env: &Env<'_, D>) -> Instant {
         let is_cancelled = self.command.cancel.is_some();

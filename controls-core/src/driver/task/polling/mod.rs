@@ -39,7 +39,7 @@ type Predicate = Box<dyn FnMut(&BoxError) -> bool + Send>;
 
 /// What most tasks never have.
 #[derive(Default)]
-pub(in crate::driver) struct Extras {
+pub(in crate::driver) struct TaskExtras {
     pub(in crate::driver) hooks: Vec<Hook>,
     pub(in crate::driver) valid_error: Option<Predicate>,
     /// Those of the health threshold.
@@ -53,7 +53,7 @@ pub(in crate::driver) struct Extras {
 
 pub(super) struct Polling<'a> {
     unit: &'a Arc<UnitRef>,
-    extras: &'a mut Option<Box<Extras>>,
+    extras: &'a mut Option<Box<TaskExtras>>,
     body: Pin<&'a mut dyn Body>,
     command: Command,
     /// The span of the run whose scope is open.
@@ -66,7 +66,7 @@ pub(super) struct Polling<'a> {
 impl<'a> Polling<'a> {
     pub(super) fn new(
         unit: &'a Arc<UnitRef>,
-        extras: &'a mut Option<Box<Extras>>,
+        extras: &'a mut Option<Box<TaskExtras>>,
         body: Pin<&'a mut dyn Body>,
     ) -> Self {
         let (span, unreported_end) = match extras {
@@ -111,7 +111,7 @@ impl<'a> Polling<'a> {
                 }
                 ready!(self.poll_proceed(cx));
                 if let Some(end) = self.unreported_end.take() {
-                    self.report(Input::RunEnded(end));
+                    self.send(Input::RunEnded(end));
                 }
             }
             let command = self.command;
@@ -155,18 +155,18 @@ impl<'a> Polling<'a> {
                 (_, _, Action::Wait | Action::Idle) => return self.wait(),
                 (_, _, Action::DropClosure) => {
                     self.drop_closure();
-                    self.report(Input::ClosureDropped);
+                    self.send(Input::ClosureDropped);
                     continue;
                 }
                 (_, _, Action::Exit) => return Poll::Ready(()),
             }
             ready!(self.poll_proceed(cx));
-            self.report_links();
+            self.send_links();
             links_reported_for = Some(self.command);
         }
     }
 
-    fn report(&mut self, input: Input) {
+    fn send(&mut self, input: Input) {
         let (command, now) = self.unit.owner.handle_task_input(self.unit.cell.id, input);
         self.command = command;
         self.pacing.record(now);
@@ -181,7 +181,8 @@ impl<'a> Polling<'a> {
         }
     }
 
-    /// The wait for the next run may be no wait at all, as when a permit is granted at once.
+    /// After a long poll the task must yield before its next run, since a permit may be granted at
+    /// once.
     fn wait(&mut self) -> Poll<()> {
         if self.pacing.is_long() {
             self.extras.get_or_insert_default().must_yield = true;
@@ -203,7 +204,7 @@ impl<'a> Polling<'a> {
             Request::Poll => Input::Polled,
             Request::Probe => self.call_probes(),
         };
-        self.report(input);
+        self.send(input);
         Poll::Ready(())
     }
 
@@ -213,7 +214,7 @@ impl<'a> Polling<'a> {
             return Poll::Pending;
         }
         self.drop_futures();
-        self.report(Input::Aborted);
+        self.send(Input::Aborted);
         Poll::Ready(())
     }
 
@@ -242,12 +243,12 @@ impl<'a> Polling<'a> {
             .close(self.close_reason(), &self.unit.owner.runtime)
     }
 
-    fn report_links(&mut self) {
+    fn send_links(&mut self) {
         let (links, subtask_panic) = self.close_scope();
         if let Some(panic) = subtask_panic {
             self.subtask_panicked(panic);
         }
-        self.report(Input::ContextClosed(links));
+        self.send(Input::ContextClosed(links));
     }
 
     pub(super) fn exit(mut self, aborted: bool) {
@@ -260,6 +261,6 @@ impl<'a> Polling<'a> {
             self.clean_up(|_| drop(extras));
         }
         let last_run = self.unreported_end.take();
-        self.report(Input::Exited { last_run, aborted });
+        self.send(Input::Exited { last_run, aborted });
     }
 }

@@ -28,7 +28,7 @@ impl Polling<'_> {
         let mut end = self.run_end(result);
         match (self.drop_run(), kind) {
             (Ok(()), _) => {}
-            // As a stop error, this would be kept once for each job of a run that never ends.
+            // This fails the run. As stop errors such panics would pile up, one for each job.
             (Err(panic), RunKind::Job) => self.add_panic(&mut end, panic),
             (Err(panic), _) => self.unit.cleanup_failed(panic),
         }
@@ -42,7 +42,7 @@ impl Polling<'_> {
         {
             (self.span, self.unreported_end) = (None, Some(end));
         } else {
-            self.report(Input::RunEnded(end.with_context_open()));
+            self.send(Input::RunEnded(end.with_context_open()));
         }
         Poll::Ready(())
     }
@@ -110,7 +110,7 @@ impl Polling<'_> {
         let end = self.run_end(Err(panic));
         self.drop_run()
             .unwrap_or_else(|panic| self.unit.cleanup_failed(panic));
-        self.report(Input::RunEnded(end.with_context_open()));
+        self.send(Input::RunEnded(end.with_context_open()));
     }
 
     /// Polls the hook, after calling it if that has not been done. Ready once it has ended.
@@ -129,7 +129,7 @@ impl Polling<'_> {
         let polled = RunSpan::in_scope(self.span.as_ref(), || catch(poll));
         let result = task::ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic.into()))));
         self.drop_hook();
-        self.report(Input::HookEnded(result.map_err(SharedError::from)));
+        self.send(Input::HookEnded(result.map_err(SharedError::from)));
         Poll::Ready(())
     }
 

@@ -7,19 +7,19 @@ use super::{Owner, UnitRef};
 use crate::driver::log::Entry;
 use crate::driver::runtime::Task;
 
-/// Most updates leave one action, or none.
+/// Most updates leave one effect, or none.
 #[derive(Default)]
-pub(super) struct Actions {
+pub(super) struct Effects {
     /// Notify the owner's waiters. This comes first, so that a blocked logger cannot delay it.
     pub(super) changed: bool,
-    first: Option<Action>,
-    rest: Vec<Action>,
+    first: Option<Effect>,
+    rest: Vec<Effect>,
     /// What comes after all the others, so that a slow subscriber delays none of them.
-    last: Vec<Action>,
+    last: Vec<Effect>,
 }
 
 /// What is frequent has a variant of its own, which saves it an allocation.
-enum Action {
+enum Effect {
     Spawn(Task),
     Wake(Waker),
     WakeWaiters(Arc<UnitRef>),
@@ -29,34 +29,34 @@ enum Action {
 
 type Call = Box<dyn FnOnce(&Arc<Owner>)>;
 
-impl Actions {
-    fn push(&mut self, action: Action) {
+impl Effects {
+    fn push(&mut self, effect: Effect) {
         match &mut self.first {
-            vacant @ None => *vacant = Some(action),
-            Some(_) => self.rest.push(action),
+            vacant @ None => *vacant = Some(effect),
+            Some(_) => self.rest.push(effect),
         }
     }
 
     pub(super) fn spawn(&mut self, task: Task) {
-        self.push(Action::Spawn(task));
+        self.push(Effect::Spawn(task));
     }
 
     pub(super) fn wake(&mut self, waker: Option<Waker>) {
         if let Some(waker) = waker {
-            self.push(Action::Wake(waker));
+            self.push(Effect::Wake(waker));
         }
     }
 
     pub(super) fn wake_waiters(&mut self, unit: &Arc<UnitRef>) {
-        self.push(Action::WakeWaiters(unit.clone()));
+        self.push(Effect::WakeWaiters(unit.clone()));
     }
 
     pub(super) fn call(&mut self, call: impl FnOnce(&Arc<Owner>) + 'static) {
-        self.push(Action::Call(Box::new(call)));
+        self.push(Effect::Call(Box::new(call)));
     }
 
     pub(super) fn call_last(&mut self, call: impl FnOnce(&Arc<Owner>) + 'static) {
-        self.last.push(Action::Call(Box::new(call)));
+        self.last.push(Effect::Call(Box::new(call)));
     }
 
     /// Drops a value whose destructor is the user's.
@@ -65,7 +65,7 @@ impl Actions {
     }
 
     pub(super) fn log(&mut self, entry: Option<Entry>) {
-        self.last.extend(entry.map(Action::Log));
+        self.last.extend(entry.map(Effect::Log));
     }
 
     pub(super) fn perform(self, owner: &Arc<Owner>) {
@@ -79,12 +79,12 @@ impl Actions {
             self.rest
                 .into_iter()
                 .chain(self.last)
-                .for_each(|action| action.perform(owner));
+                .for_each(|effect| effect.perform(owner));
         }
     }
 }
 
-impl Action {
+impl Effect {
     fn perform(self, owner: &Arc<Owner>) {
         match self {
             Self::Spawn(task) => owner.runtime.spawn_task(task),

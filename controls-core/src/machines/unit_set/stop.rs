@@ -94,7 +94,7 @@ impl<D: Default> Units<D> {
         now: Instant,
     ) {
         self.update(id, now, |unit, env| {
-            unit.stop_now(reason, AfterStop::Restart, env)
+            unit.stop_with_default_budget(reason, AfterStop::Restart, env)
         });
     }
 
@@ -120,7 +120,7 @@ impl<D: Default> Units<D> {
             .table
             .find(name)
             .ok_or_else(|| Error::UnknownName { name: name.into() })?;
-        if unit.has_ended() || unit.is_exiting() {
+        if unit.will_not_run() || unit.is_exiting() {
             Err(Error::AlreadyEnded { name: name.into() })
         } else if unit.rules.once || unit.rules.single_use {
             Err(Error::RestartOnOnce { name: name.into() })

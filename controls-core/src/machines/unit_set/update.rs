@@ -137,7 +137,7 @@ impl<D: Default> Units<D> {
                 Phase::Aborted | Phase::Abandoned | Phase::Exited
             )
         {
-            self.report_progress(now);
+            self.emit_progress(now);
         }
     }
 

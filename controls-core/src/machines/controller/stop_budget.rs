@@ -16,15 +16,15 @@ const PRIORITY_WEIGHT: u32 = 10;
 /// The longest that the next turn waits for an aborted service to be dropped, when time is short.
 const DROP_TIME: Duration = Duration::from_millis(20);
 
-/// The services in a chain, by kind.
+/// How many services stop one after the other, by kind.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Chain {
+pub(super) struct LaterStops {
     ordinary: u32,
     last: u32,
     cleanups: u32,
 }
 
-impl Chain {
+impl LaterStops {
     fn max(self, other: Self) -> Self {
         Self {
             ordinary: self.ordinary.max(other.ordinary),
@@ -52,26 +52,27 @@ impl<D: Default> ControllerMachine<D> {
         units.any(|unit| unit.rules.is_cleanup || unit.rules.has_cleanups_beneath)
     }
 
-    /// Records the longest chain below the service that was registered last.
-    pub(super) fn add_chain(&mut self) {
-        let chains = self
-            .below(self.services.len() - 1)
+    /// Counts the services that stop after the one that was registered last.
+    pub(super) fn count_later_stops(&mut self) {
+        let all_counts = self
+            .stops_after(self.services.len() - 1)
             .into_iter()
-            .map(|below| {
-                let mut chain = self.chains_below[below];
-                let rules = self.units.get(self.services[below]).map(|unit| &unit.rules);
-                match (rules, chain.weight()) {
-                    (Some(rules), _) if rules.is_cleanup => chain.cleanups += 1,
-                    // A nested controller reserves a fifth of what it gets.
-                    (Some(rules), _) if rules.has_cleanups_beneath => chain.cleanups += 5,
-                    (_, 0) => chain.last += 1,
-                    _ => chain.ordinary += 1,
+            .map(|later| {
+                let mut counts = self.later_stops[later];
+                let rules = self.units.get(self.services[later]).map(|unit| &unit.rules);
+                match (rules, counts.weight()) {
+                    (Some(rules), _) if rules.is_cleanup => counts.cleanups += 1,
+                    // It counts five times, since it reserves only a fifth of its time for its
+                    // cleanups.
+                    (Some(rules), _) if rules.has_cleanups_beneath => counts.cleanups += 5,
+                    (_, 0) => counts.last += 1,
+                    _ => counts.ordinary += 1,
                 }
-                chain
+                counts
             });
-        let chain = chains.fold(Chain::default(), Chain::max);
-        self.chains_below.push(chain);
-        self.longest_chain = self.longest_chain.max(chain);
+        let counts = all_counts.fold(LaterStops::default(), LaterStops::max);
+        self.later_stops.push(counts);
+        self.most_later_stops = self.most_later_stops.max(counts);
     }
 
     /// The turn that begins `now`, in a shutdown whose turns last from `began` until `end`.
@@ -82,8 +83,8 @@ impl<D: Default> ControllerMachine<D> {
         end: Instant,
         now: Instant,
     ) -> TurnLimits {
-        let mut chain = self.chains_below[service];
-        let budget = if chain.weight() == 0 {
+        let mut counts = self.later_stops[service];
+        let budget = if counts.weight() == 0 {
             Budget::until(end)
         } else {
             Budget::share(now, end)
@@ -94,20 +95,21 @@ impl<D: Default> ControllerMachine<D> {
             .get(self.services[service])
             .is_some_and(|unit| unit.rules.stop_timeout.is_some())
         {
-            (chain.ordinary, chain.last) = (0, 0);
+            (counts.ordinary, counts.last) = (0, 0);
         }
-        if chain.weight() == 0 || end <= now || end == Instant::NEVER {
+        if counts.weight() == 0 || end <= now || end == Instant::NEVER {
             return TurnLimits {
                 budget,
                 end: end + DROP_TIME,
             };
         }
 
-        let part = (end - began) / 5 / self.longest_chain.weight();
-        let in_full = part.min(RESERVE) * chain.ordinary
-            + (part * PRIORITY_WEIGHT).min(RESERVE) * (chain.last + chain.cleanups);
+        let part = (end - began) / 5 / self.most_later_stops.weight();
+        let in_full = part.min(RESERVE) * counts.ordinary
+            + (part * PRIORITY_WEIGHT).min(RESERVE) * (counts.last + counts.cleanups);
         // If earlier turns have used up the reserves, this service still gets its part of the rest.
-        let reserve = in_full.min((end - now) / chain.weight().saturating_add(1) * chain.weight());
+        let reserve =
+            in_full.min((end - now) / counts.weight().saturating_add(1) * counts.weight());
         let length = (end - now) - reserve;
         TurnLimits {
             budget: budget.capped(now + (length - DROP_TIME.min(length / 5))),

@@ -1,13 +1,12 @@
 //! Describing a unit before it is handed to its owner.
 
-use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Component, Controller, Supervisor};
-use crate::driver::owner::{Probe, ServiceProbes};
+use super::{Component, Monitor};
+use crate::driver::owner::{Machine, Probe, ServiceProbes};
 use crate::driver::task::{Context, NewTask, new_task};
 use crate::machines::Dependency;
 use crate::policy::{ReadyOn, RestartPolicy, Role, Rules};
@@ -54,21 +53,11 @@ impl UnitSpec {
     }
 }
 
-fn mark_if_owner(component: &dyn Any) {
-    let supervisor = component
-        .downcast_ref()
-        .map(|supervisor: &Supervisor| &supervisor.owner);
-    let controller = component
-        .downcast_ref()
-        .map(|controller: &Controller| &controller.owner);
-    if let Some(owner) = supervisor.or(controller) {
-        owner.lock().is_component = true;
-    }
-}
-
-fn has_cleanups(component: &dyn Any) -> bool {
-    (component.downcast_ref())
-        .is_some_and(|nested: &Controller| nested.owner.lock().machine.controller().has_cleanups())
+/// Tells the owner that a component runs that it is now a unit. Returns whether it has cleanups.
+fn adopt_nested_owner(Monitor(owner): Monitor) -> bool {
+    let mut locked = owner.lock();
+    locked.is_component = true;
+    matches!(&locked.machine, Machine::Controller(machine) if machine.has_cleanups())
 }
 
 /// A required part of a process, for a [`Controller`](crate::Controller) to run.
@@ -107,6 +96,21 @@ pub struct Service {
 pub struct Child {
     pub(super) spec: UnitSpec,
     pub(super) revision: u64,
+}
+
+impl Service {
+    fn from_spec(spec: UnitSpec) -> Self {
+        Self {
+            spec,
+            needs: Vec::new(),
+        }
+    }
+}
+
+impl Child {
+    fn from_spec(spec: UnitSpec) -> Self {
+        Self { spec, revision: 0 }
+    }
 }
 
 macro_rules! unit_builder {
@@ -175,11 +179,7 @@ macro_rules! unit_builder {
 
             /// Runs a [`Component`], with its stop hook and its probes.
             pub fn of(name: impl Into<Name>, component: impl Component) -> Self {
-                mark_if_owner(&component);
-                let has_cleanups = has_cleanups(&component);
-                let mut unit = Self::of_shared(name.into(), Arc::new(component));
-                unit.spec.rules.has_cleanups_beneath = has_cleanups;
-                unit
+                Self::of_shared(name.into(), Arc::new(component))
             }
 
             fn of_shared(name: Name, component: Arc<dyn Component>) -> Self {
@@ -195,6 +195,7 @@ macro_rules! unit_builder {
                 if component.notifies_ready() {
                     unit = unit.notifies_ready();
                 }
+                unit.spec.rules.has_cleanups_beneath = component.nested_owner().is_some_and(adopt_nested_owner);
                 unit.spec.rules.single_use = component.is_single_use();
                 unit.spec.rules.stops_if_never_run = component.stops_if_never_run();
                 let probe = |ask: fn(&dyn Component) -> RunResult| {

@@ -36,7 +36,7 @@ impl From<&Failure> for Target {
 
 /// The settings of a supervisor.
 ///
-/// [`SupervisorBuilder`](crate::SupervisorBuilder) takes them whole or one by one, and gives each default.
+/// [`SupervisorBuilder`](crate::builder::SupervisorBuilder) takes them whole or one by one, and gives each default.
 ///
 /// ```
 /// let mut settings = controls_core::SupervisorSettings::default();

@@ -1,4 +1,9 @@
-//! What happens to an owner's units as time passes: their timers, their aborts and their abandonment.
+//! What happens to an owner's units as time passes: their timers, their aborts and their
+//! abandonment.
+
+//!
+//! A unit is abandoned here if it does not confirm its abort. What a failed run leaves behind is
+//! abandoned in `unit/links.rs`.
 
 use core::time::Duration;
 
@@ -101,11 +106,11 @@ impl<D: Default> Units<D> {
 
     pub(super) fn note_nested_progress(&mut self, id: UnitId, now: Instant) {
         self.note_progress(id, now + NESTED_GRACE);
-        self.report_progress(now);
+        self.emit_progress(now);
     }
 
     /// Tells the parent that this owner's stop is moving, unless it was told a moment ago.
-    pub(super) fn report_progress(&mut self, now: Instant) {
+    pub(super) fn emit_progress(&mut self, now: Instant) {
         if self.shared.is_draining && self.next_progress <= now {
             self.next_progress = now + NESTED_GRACE / 2;
             self.push_output(Output::Progress);
