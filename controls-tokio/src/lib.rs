@@ -113,4 +113,12 @@ impl Spawner for TokioSpawner {
     fn spawn(&self, task: Task) {
         self.0.spawn(task);
     }
+
+    /// A worker keeps the task that it woke last in a slot that the others cannot steal from. The next
+    /// task pushes that one out.
+    fn make_stealable(&self) {
+        if self.0.runtime_flavor() == tokio::runtime::RuntimeFlavor::MultiThread {
+            self.0.spawn(async {});
+        }
+    }
 }

@@ -70,6 +70,8 @@ pub enum Request {
     /// Report [`Polled`](super::Input::Polled). Work that is due begins only then, so it is timed
     /// from when the task really runs, and a stop that comes sooner prevents it.
     Poll,
+    /// Report [`Heartbeat`](super::Input::Heartbeat).
+    Heartbeat,
     /// Call the probes of the health threshold, and report [`Probed`](super::Input::Probed).
     Probe,
 }

@@ -11,14 +11,14 @@ use crate::values::{
 pub enum Input {
     /// The answer to [`Request::Poll`](super::Request::Poll).
     Polled,
-    /// The answer to [`Request::Probe`](super::Request::Probe).
-    Probed {
-        /// The first error of the probes.
-        result: Result<(), SharedError>,
-        /// When the run last sent a heartbeat, or [`Instant::ORIGIN`] if it has not.
-        last_heartbeat: Instant,
-    },
-    /// The closure's future has ended and been dropped, or a subtask of the run has panicked.
+    /// The answer to [`Request::Heartbeat`](super::Request::Heartbeat): when the run last sent one, or
+    /// [`Instant::ORIGIN`] if it has not.
+    Heartbeat(Instant),
+    /// The answer to [`Request::Probe`](super::Request::Probe): the first error of the probes.
+    Probed(Result<(), SharedError>),
+    /// A subtask of the run has panicked. The run's future has been dropped, if there was one.
+    SubtaskPanicked(Panic),
+    /// The closure's future has ended and been dropped.
     RunEnded(RunEnd),
     /// The stop hook of the latest command has ended and been dropped.
     HookEnded(Result<(), SharedError>),

@@ -48,6 +48,8 @@ pub struct Rules {
     pub heartbeat_timeout: Option<Duration>,
     /// It has a probe for a health threshold to ask.
     pub has_probe: bool,
+    /// `Ok` from its closure means that it has started. The run goes on until it is stopped.
+    pub is_setup: bool,
     /// Its work can be started only once.
     pub once: bool,
     /// It would fail if it were run again, so it cannot be restarted by name.
@@ -78,6 +80,7 @@ impl Rules {
             period: None,
             heartbeat_timeout: None,
             has_probe: false,
+            is_setup: false,
             once: false,
             single_use: false,
             stop_hooks: 0,

@@ -155,14 +155,7 @@ fn a_cleanup_error_is_the_last_error_unless_a_failure_caused_the_stop() {
         after(|machine, _| machine.restart("a", at(0)).unwrap()),
         after(|machine, id| {
             let result = Err(BoxError::from("probe").into());
-            machine.give(
-                id,
-                Input::Probed {
-                    result,
-                    last_heartbeat: at(0),
-                },
-                at(0),
-            );
+            machine.give(id, Input::Probed(result), at(0));
         }),
         after(|machine, id| _ = machine.run_ended(id, failure("run"), at(0))),
     ];
@@ -241,4 +234,15 @@ fn a_backoff_that_was_ended_or_detached_leaves_no_deadline() {
     assert_eq!(machine.next_deadline(), at(2010));
     machine.detach(&id.into(), Instant::NEVER, at(20)).unwrap();
     assert_eq!(machine.next_deadline(), Instant::NEVER);
+}
+
+#[test]
+fn a_backoff_outlasts_a_pause_of_the_timers() {
+    let (mut machine, id) = with_child(Some(RestartPolicy::on_failure().jitter(0.0)));
+    machine.run_ended(id, failure("down"), at(0));
+    machine.units_mut().pause_timers(true);
+    assert_eq!(machine.next_deadline(), Instant::NEVER);
+    machine.handle_timeout(at(5000));
+    machine.units_mut().pause_timers(false);
+    assert_eq!(machine.next_deadline(), at(1000));
 }

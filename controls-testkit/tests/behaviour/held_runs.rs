@@ -312,3 +312,29 @@ fn what_a_nested_owner_has_abandoned_holds_up_a_restart_and_a_replacement() {
         });
     }
 }
+
+#[test]
+fn a_clean_run_is_abandoned_while_a_unit_that_was_abandoned_beneath_it_holds_it() {
+    simulate(async |w| {
+        let inner = w.supervisor();
+        inner
+            .attach(Child::new("stuck", holding(w, 100_000, &[Serve])))
+            .unwrap();
+        let outer = Child::once("outer", |cx| async move {
+            let (run, soon) = (
+                Box::pin(Component::run(&inner, cx.clone())),
+                cx.sleep(ms(10)),
+            );
+            futures::future::select(run, soon).await;
+            Ok(())
+        });
+        let sup = w.supervise([outer]).await;
+        w.pass(9000).await;
+        let outer = status(&sup, "outer");
+        assert_eq!(
+            (outer.state, outer.in_trouble),
+            (ChildState::Abandoned, true)
+        );
+        assert_eq!(sup.counts().of(ChildState::Abandoned), 1);
+    });
+}

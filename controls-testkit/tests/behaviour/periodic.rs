@@ -252,3 +252,21 @@ fn jobs_that_overrun_and_never_wait_let_other_tasks_run() {
         assert!(sup.stop(AMPLE).await.is_clean());
     });
 }
+
+#[test]
+fn a_subtasks_panic_fails_the_run_and_is_no_failed_job() {
+    simulate(async |w| {
+        let child = Child::every("a", ms(10_000), |cx: Context| async move {
+            if cx.attempt() <= 2 {
+                cx.spawn(async { std::panic::resume_unwind(Box::new("boom")) });
+            }
+            cx.sleep(ms(5000)).await;
+            Ok(())
+        });
+        let policy = RestartPolicy::on_failure().backoff(ms(10), ms(10));
+        let sup = w.supervise([child.restart(policy)]).await;
+        w.pass(100).await;
+        let child = status(&sup, "a");
+        assert_eq!((child.panics, child.in_trouble), (2, false));
+    });
+}

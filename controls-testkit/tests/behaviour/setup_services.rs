@@ -111,3 +111,19 @@ fn a_cleanup_runs_though_the_stop_follows_the_start_at_once() {
         assert_eq!(w.count("pool hook"), 1);
     });
 }
+
+#[test]
+fn a_setup_that_notifies_has_started_when_it_returns_and_is_ready_when_it_says_so() {
+    simulate(async |w| {
+        let setup = Service::setup("a", |cx: Context| async move {
+            let own = cx.clone();
+            cx.spawn(async move {
+                own.sleep(ms(10)).await;
+                own.ready();
+            });
+            Ok(())
+        });
+        let app = w.control([setup.notifies_ready()]).await;
+        assert_eq!((app.ready().await, w.now()), (Ok(()), 10));
+    });
+}

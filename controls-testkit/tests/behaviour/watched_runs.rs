@@ -118,3 +118,17 @@ fn a_resource_whose_rebuild_hangs_is_built_again() {
         assert_eq!((w.count("build"), db.lease().is_ok()), (3, true));
     });
 }
+
+#[test]
+fn the_probes_are_not_called_while_the_heartbeat_is_stale() {
+    simulate(async |w| {
+        let service = w.service("a", &[Serve]).heartbeat_timeout(ms(5));
+        let policy = RestartPolicy::on_failure().health_threshold(3, ms(10));
+        let (probed, probes) = std::sync::mpsc::channel();
+        let service = service.status(move || Ok(probed.send(())?)).restart(policy);
+        let app = w.control([service]).await;
+        w.pass(100).await;
+        assert_eq!(app.service("a").unwrap().state, ChildState::Backoff);
+        assert_eq!(probes.try_iter().count(), 0);
+    });
+}

@@ -5,6 +5,7 @@ mod busy;
 mod checks;
 mod machines;
 mod one_waker;
+mod slow_polls;
 mod stalled_timers;
 mod subtasks;
 mod support;

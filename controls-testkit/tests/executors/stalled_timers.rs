@@ -97,3 +97,29 @@ fn a_backoff_ends_and_a_threshold_is_reached_while_a_sibling_blocks() {
         });
     }
 }
+
+/// Beginning the job wakes the owner's timer task, on the thread that the job then blocks.
+#[test]
+fn a_job_that_blocks_holds_up_neither_a_sibling_nor_the_stop() {
+    on_foreign_thread(|| {
+        let pool = Pool::tokio(4);
+        let sup = started(&pool.runtime);
+        let ((_release, released), (ran, runs)) = (mpsc::channel::<()>(), mpsc::channel());
+        let began = ran.clone();
+        let block = move |_| {
+            _ = began.send(());
+            _ = released.recv();
+            async { Ok(()) }
+        };
+        sup.attach(Child::every("stuck", AMPLE, block)).unwrap();
+        runs.recv().unwrap();
+        let job = move |_| {
+            _ = ran.send(());
+            async { Ok(()) }
+        };
+        sup.attach(Child::every("sibling", BRIEF, job)).unwrap();
+        assert_eq!(runs.iter().take(3).count(), 3);
+        let report = block_on(sup.stop(BRIEF));
+        assert_eq!(report.unclean()[0].kind, StopKind::Abandoned);
+    });
+}

@@ -30,6 +30,7 @@ impl Service {
         Fut: Future<Output = RunResult> + Send + 'static,
     {
         let mut service = Self::new(name, run);
+        service.spec.rules.is_setup = true;
         service.spec.rules.ready_on = ReadyOn::Setup;
 
         service

@@ -124,7 +124,8 @@ impl UnitCell {
         self.stop_kind.store(Some(kind));
         let mut inner = self.inner.lock();
         ToWake {
-            task: inner.task.take(),
+            // A task that has exited needs no wake.
+            task: inner.task.take_if(|_| kind == StopKind::Abandoned),
             waiters: inner.has_waiters(),
         }
     }
@@ -194,17 +195,17 @@ impl UnitCell {
         true
     }
 
-    /// Closes the scope unless it is closed. Returns the links that are left, and a subtask's panic.
-    pub(super) fn close(
-        &self,
-        reason: StopReason,
-        runtime: &Runtime,
-    ) -> (Option<Links>, Option<Panic>) {
+    /// Closes the scope unless it is closed.
+    pub(super) fn close(&self, reason: StopReason, runtime: &Runtime) {
         if let (scope, ScopeState::Open | ScopeState::Joining) = self.scope() {
             self.scope.store(scope, ScopeState::Closed(reason));
             self.wake_waiters(runtime);
         }
-        // A subtask leaves its panic before it drops its link, so one reading misses none.
+    }
+
+    /// The links that are left, and a subtask's panic. A subtask leaves its panic before it drops its
+    /// link, so one reading misses none.
+    pub(super) fn links(&self) -> (Option<Links>, Option<Panic>) {
         let mut inner = self.inner.lock();
         let links = inner
             .extras

@@ -71,16 +71,8 @@ impl<'a> Dispatch<'a> {
                 data: UnitData::Spawned(Some(unit)),
                 kind,
             } => {
-                // The unit's task is the caller. It needs no wake, and keeps the unit from being freed here.
-                let to_wake = unit.cell.set_stop_kind(kind);
-                wake(
-                    self.effects,
-                    &unit,
-                    ToWake {
-                        task: None,
-                        ..to_wake
-                    },
-                );
+                // The unit's task is the caller, and keeps the unit from being freed here.
+                wake(self.effects, &unit, unit.cell.set_stop_kind(kind));
                 if kind != StopKind::Clean {
                     nested::abort_nested(self.locked, &unit, self.effects);
                 }

@@ -31,6 +31,7 @@ impl TimerState {
                 None => effects.call(TimerTask::spawn),
                 Some(_) => effects.wake(self.waker.take()),
             }
+            effects.call(|owner| owner.runtime.make_stealable());
         }
     }
 
@@ -78,8 +79,7 @@ impl TimerTask {
     fn handle_timeout(&self, no_earlier_than: Instant) {
         self.owner.update(|locked, now| {
             locked.machine.handle_timeout(now.max(no_earlier_than));
-            // The end of the update lowers this to the machine's next deadline.
-            locked.timer.due = Some(Instant::NEVER);
+            locked.timer.due = Some(locked.machine.next_deadline());
         });
     }
 }
@@ -117,10 +117,13 @@ impl Drop for TimerTask {
         while !self.has_exited {
             let mut locked = self.owner.lock();
             locked.log.has_lost_executor = true;
-            locked.machine.units_mut().clear_timers();
+            locked.machine.units_mut().pause_timers(true);
             drop(locked);
             if let Some((due, _)) = self.register(None) {
                 self.handle_timeout(due);
+            } else {
+                // If the executor still works, the next update spawns a new task for them.
+                self.owner.lock().machine.units_mut().pause_timers(false);
             }
         }
     }

@@ -50,6 +50,12 @@ pub trait Spawner: Send + Sync + 'static {
     ///
     /// This is called from any thread, and must not poll the task before it returns.
     fn spawn(&self, task: Task);
+
+    /// Lets other threads take the task that this thread has just spawned or woken, since this one
+    /// may block next. The library asks for this when that task keeps its deadlines.
+    ///
+    /// The default does nothing. That suits an executor whose threads can steal any task.
+    fn make_stealable(&self) {}
 }
 
 /// Tells the time and makes timers.
@@ -222,6 +228,10 @@ impl Runtime {
     /// Runs a task that has a label of its own.
     pub fn spawn_task(&self, task: Task) {
         self.spawner.spawn(task);
+    }
+
+    pub(crate) fn make_stealable(&self) {
+        self.spawner.make_stealable();
     }
 
     /// The clock, for code that keeps one [`Timer`] and resets it.

@@ -68,27 +68,46 @@ impl Unit {
 
     /// Probing ends when the shutdown begins, since what a probe tests is closing then.
     pub(super) fn next_probe_due<D>(&self, env: &Env<'_, D>) -> Instant {
-        let Some(due) = self.read(|cold| cold.next_probe) else {
+        if self.rules.health_threshold().is_none() {
             return Instant::NEVER;
-        };
+        }
         let is_probed = self.phase == Phase::Running
             && matches!(self.command.action, Action::Run(_) | Action::Idle)
             && !env.shared.is_draining;
+        // The first poll of a run sets the time.
+        let due = self.read(|cold| cold.next_probe).unwrap_or(Instant::ORIGIN);
         if is_probed { due } else { Instant::NEVER }
     }
 
+    /// The heartbeat is asked for first. If it is stale, a probe may block on whatever is stuck.
     pub(super) fn probe_if_due<D>(&mut self, env: &Env<'_, D>) {
-        match self.next_probe_due(env) <= env.now {
-            true if self.is_watched() => self.command.request = Some(Request::Probe),
-            true => self.schedule_next_probe(env.now),
-            false => {}
+        if self.next_probe_due(env) > env.now {
+            return;
+        }
+        if self.cold().next_probe.is_none() || !self.is_watched() {
+            self.schedule_next_probe(env.now);
+        } else if self.rules.heartbeat_timeout.is_some() {
+            self.command.request = Some(Request::Heartbeat);
+        } else {
+            self.command.request = Some(Request::Probe);
+        }
+    }
+
+    pub(super) fn on_heartbeat<D: Default>(
+        &mut self,
+        last_heartbeat: Instant,
+        env: &mut Env<'_, D>,
+    ) {
+        match self.check_heartbeat(last_heartbeat, env.now) {
+            Ok(()) => self.command.request = Some(Request::Probe),
+            Err(stale) => self.on_probed(Err(stale.into()), env),
         }
     }
 
     fn schedule_next_probe(&mut self, now: Instant) {
         if let Some((_, interval)) = self.rules.health_threshold() {
             let due = &mut self.cold().next_probe;
-            *due = due.map(|due| next_turn(due, interval, now));
+            *due = Some(next_turn(due.unwrap_or(now), interval, now));
         }
     }
 
@@ -96,12 +115,10 @@ impl Unit {
     pub(super) fn on_probed<D: Default>(
         &mut self,
         result: Result<(), SharedError>,
-        last_heartbeat: Instant,
         env: &mut Env<'_, D>,
     ) {
         self.schedule_next_probe(env.now);
-        let heartbeat = self.check_heartbeat(last_heartbeat, env.now);
-        let Err(error) = heartbeat.map_err(SharedError::from).and(result) else {
+        let Err(error) = result else {
             return self.cold().failed_probes = 0;
         };
         let is_ready = self.is_ready();

@@ -40,7 +40,7 @@ pub(super) use status::Activity;
 pub(super) use stop::AfterStop;
 
 use super::command::Command;
-use super::input::Input;
+use super::input::{Input, RunEnd};
 use super::reports::Failure;
 use crate::policy::{Asked, Ending, ReadyOn, RestartTracker, Rules};
 use crate::values::{Instant, Name, SharedError, StopReason};
@@ -173,10 +173,9 @@ impl Unit {
             Input::NestedTrouble(has_trouble) => self.cold().trouble_beneath = has_trouble,
             _ if self.phase == Phase::Exited => {}
             Input::Polled => self.on_polled(env),
-            Input::Probed {
-                result,
-                last_heartbeat,
-            } => self.on_probed(result, last_heartbeat, env),
+            Input::Heartbeat(at) => self.on_heartbeat(at, env),
+            Input::Probed(result) => self.on_probed(result, env),
+            Input::SubtaskPanicked(panic) => self.wait_for_links(RunEnd::panicked(panic), env),
             Input::RunEnded(end) => self.on_run_ended(end, env),
             Input::HookEnded(result) => self.on_hook_ended(result, env),
             Input::Aborted => self.on_aborted(),

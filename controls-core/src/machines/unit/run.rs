@@ -30,6 +30,10 @@ impl Unit {
             Action::Idle if self.command.cancel.is_some() => {
                 self.command.action = Action::JoinSubtasks
             }
+            // The interval of the probes begins only when the first job has been polled.
+            Action::Idle if self.next_job_due() == Instant::ORIGIN => {
+                return self.begin_job_if_due(env.now);
+            }
             Action::Idle => self.begin_job_if_due(env.now),
             Action::Wait | Action::CloseContext => return self.decide_next(env),
             _ => {}
@@ -45,13 +49,10 @@ impl Unit {
         }
         self.permit = Permit::None;
         self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
-        if let Some((_, interval)) = self.rules.health_threshold() {
-            self.cold().next_probe = Some(env.now + interval);
-        }
-        match (self.rules.period, self.rules.ready_on) {
+        match (self.rules.period, self.rules.is_setup) {
             (Some(_), _) => self.command.action = Action::Idle,
-            (None, ReadyOn::Setup) => self.call_closure(RunKind::Setup),
-            (None, _) => self.call_closure(RunKind::Ordinary),
+            (None, true) => self.call_closure(RunKind::Setup),
+            (None, false) => self.call_closure(RunKind::Ordinary),
         }
         env.emit_at(Verbosity::All, &self.name, || EventKind::Started {
             attempt: self.restarts().saturating_add(1),
@@ -71,7 +72,7 @@ impl Unit {
         cold.restarts = cold.restarts.saturating_add(1);
         cold.has_been_ready |= self.ready && !cold.awaits_nested;
         (cold.failed_probes, cold.awaits_nested) = (0, false);
-        cold.detail = None;
+        (cold.detail, cold.next_probe) = (None, None);
         cold.jobs.reset_schedule();
         cold.stop_errors.clear();
         let gives_no_sign = self.rules.role == Role::Child

@@ -22,7 +22,7 @@ impl Unit {
     #[inline(always)]
     pub(in crate::machines) fn state(&self) -> ChildState {
         match (self.phase, self.final_state) {
-            (Phase::Running, None) => ChildState::Running,
+            (Phase::Running, None) if !self.has_abandoned_links() => ChildState::Running,
             (Phase::Abandoned, _) => ChildState::Abandoned,
             _ if self.has_abandoned_links() => ChildState::Abandoned,
             (_, Some(FinalState::Failed)) => ChildState::Failed,
@@ -30,6 +30,7 @@ impl Unit {
             | (Phase::Ended | Phase::AwaitingShutdown | Phase::Exited, _) => ChildState::Stopped,
             (Phase::Pending | Phase::Waiting, _) => ChildState::Pending,
 
+            (Phase::Running, _) => ChildState::Running,
             (Phase::Backoff, _) => ChildState::Backoff,
             (Phase::Stopping | Phase::Aborted, _) => ChildState::Stopping,
         }
@@ -68,11 +69,14 @@ impl Unit {
         }
     }
 
-    /// Whether it is running, with no trouble and no timer.
+    /// Whether it is running, with no trouble, no timer and no links to wait for.
     #[inline(always)]
     pub(in crate::machines) fn is_steady(&self) -> bool {
         let is_quiet = |cold: &ColdState| {
-            !cold.jobs.are_in_trouble() && !cold.trouble_beneath && cold.timer.is_none()
+            !cold.jobs.are_in_trouble()
+                && !cold.trouble_beneath
+                && cold.timer.is_none()
+                && cold.held.is_none()
         };
         self.phase == Phase::Running
             && self.final_state.is_none()

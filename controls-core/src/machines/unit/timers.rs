@@ -34,7 +34,11 @@ impl Unit {
         let work_due = self.work_due(env);
         let is_due = work_due <= env.now;
         self.command.request = match self.command.request {
-            Some(Request::Probe) if self.next_probe_due(env) <= env.now => Some(Request::Probe),
+            request @ Some(Request::Heartbeat | Request::Probe)
+                if self.next_probe_due(env) <= env.now =>
+            {
+                request
+            }
             _ => is_due.then_some(Request::Poll),
         };
         // Only a unit with cold state has anything that is due later.

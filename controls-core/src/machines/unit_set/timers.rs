@@ -20,10 +20,10 @@ const ROUNDS_BEFORE_ABANDONING: u8 = 4;
 const NESTED_GRACE: Duration = Duration::from_millis(20);
 
 impl<D: Default> Units<D> {
-    /// For a driver whose timers no longer work. It may then move the time forward to end every
-    /// stop, and no job seems overdue and no backoff ends because of that.
-    pub fn clear_timers(&mut self) {
-        self.timers.clear();
+    /// For a driver whose timer has stopped working. While the units' timers are paused it may move the
+    /// time forward to end every stop, and no job seems overdue and no backoff ends because of that.
+    pub fn pause_timers(&mut self, is_paused: bool) {
+        self.timers.is_paused = is_paused;
     }
 
     #[inline]

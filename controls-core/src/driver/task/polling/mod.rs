@@ -14,8 +14,8 @@ use crate::driver::BoxFuture;
 use crate::driver::cell::{CurrentTask, Scope, ScopeState};
 use crate::driver::log::RunSpan;
 use crate::driver::owner::{Probe, UnitRef};
-use crate::machines::{Action, Command, Input, Links, Request, RunEnd, RunKind};
-use crate::values::{BoxError, Panic, RunResult, StopReason};
+use crate::machines::{Action, Command, Input, Request, RunEnd, RunKind};
+use crate::values::{BoxError, RunResult, StopReason};
 
 /// The user's closure and its current future. Each method that takes a `Pin` may panic.
 pub(super) trait Body {
@@ -160,6 +160,7 @@ impl<'a> Polling<'a> {
                 }
                 (_, _, Action::Exit) => return Poll::Ready(()),
             }
+            self.close_scope();
             ready!(self.poll_proceed(cx));
             self.send_links();
             links_reported_for = Some(self.command);
@@ -202,6 +203,7 @@ impl<'a> Polling<'a> {
         }
         let input = match request {
             Request::Poll => Input::Polled,
+            Request::Heartbeat => Input::Heartbeat(self.unit.cell.last_heartbeat()),
             Request::Probe => self.call_probes(),
         };
         self.send(input);
@@ -236,15 +238,15 @@ impl<'a> Polling<'a> {
         self.unit.cancel().unwrap_or(StopReason::Ended)
     }
 
-    pub(super) fn close_scope(&mut self) -> (Option<Links>, Option<Panic>) {
+    pub(super) fn close_scope(&mut self) {
         self.span = None;
         self.unit
             .cell
-            .close(self.close_reason(), &self.unit.owner.runtime)
+            .close(self.close_reason(), &self.unit.owner.runtime);
     }
 
     fn send_links(&mut self) {
-        let (links, subtask_panic) = self.close_scope();
+        let (links, subtask_panic) = self.unit.cell.links();
         if let Some(panic) = subtask_panic {
             self.subtask_panicked(panic);
         }

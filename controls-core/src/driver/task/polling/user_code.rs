@@ -107,10 +107,9 @@ impl Polling<'_> {
         if self.unit.cell.scope().0.is_late_hooks() {
             return self.unit.cleanup_failed(panic);
         }
-        let end = self.run_end(Err(panic));
         self.drop_run()
             .unwrap_or_else(|panic| self.unit.cleanup_failed(panic));
-        self.send(Input::RunEnded(end.with_context_open()));
+        self.send(Input::SubtaskPanicked(panic));
     }
 
     /// Polls the hook, after calling it if that has not been done. Ready once it has ended.
@@ -138,12 +137,8 @@ impl Polling<'_> {
         let result = RunSpan::in_scope(self.span.as_ref(), || {
             catch(|| probes.try_for_each(|probe| probe()))
         });
-        Input::Probed {
-            result: result
-                .unwrap_or_else(|panic| Err(panic.into()))
-                .map_err(SharedError::from),
-            last_heartbeat: self.unit.cell.last_heartbeat(),
-        }
+        let result = result.unwrap_or_else(|panic| Err(panic.into()));
+        Input::Probed(result.map_err(SharedError::from))
     }
 
     #[inline(always)]
