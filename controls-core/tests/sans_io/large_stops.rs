@@ -110,3 +110,20 @@ fn a_long_report_is_compiled_in_batches_and_its_text_is_short() {
     assert_eq!(text.matches("was aborted").count(), 100);
     assert!(text.ends_with("; and 1900 more"), "{text}");
 }
+
+#[test]
+fn a_timer_that_fires_before_the_stop_has_reached_its_unit_abandons_nothing() {
+    let mut machine = SupervisorMachine::new(0, &SupervisorSettings::default());
+    let mut rules = Rules::new(Role::Child);
+    rules.period = Some(std::time::Duration::from_secs(1));
+    machine.start().unwrap();
+    for n in 0..MANY {
+        let id = machine.attach(ChildSpec::new(n.to_string(), &rules, ()), at(0));
+        machine.polled(id.unwrap(), at(0));
+    }
+    machine.stop(StopReason::Shutdown, Budget::until(at(60_000)), at(5000));
+    while machine.next_deadline() <= at(5000) {
+        machine.handle_timeout(at(5000));
+    }
+    assert_eq!(machine.units().counts().of(ChildState::Stopping), MANY);
+}
