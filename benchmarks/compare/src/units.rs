@@ -4,9 +4,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::AcqRel};
 use std::time::Duration;
 
 use controls_tokio::builder::ControllerBuilder;
-use controls_tokio::{
-    Child, Context, Controller,  Probes, RunResult, Runtime, Service, Supervisor,
-};
+use controls_tokio::{Child, Context, Controller, Probes, RunResult, Runtime, Service, Supervisor};
 use tokio::sync::Notify;
 use tower_service::Service as _;
 
