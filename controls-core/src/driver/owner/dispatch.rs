@@ -161,12 +161,7 @@ impl<'a> Dispatch<'a> {
     fn publish_drain(&mut self) {
         if !self.owner.is_draining() {
             self.owner.is_draining.store(true, Ordering::Release);
-            let nested = self
-                .locked
-                .nesting
-                .owners()
-                .map(|(_, nested)| nested.owner.clone())
-                .collect();
+            let nested = self.locked.nesting.cloned_owners().collect();
             self.effects.call(move |owner| nested::drain(owner, nested));
         }
         if self.locked.cancel_reason != self.owner.cancel_reason.load() {

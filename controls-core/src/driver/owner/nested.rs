@@ -70,6 +70,11 @@ impl Nesting {
         self.owners.iter().map(|(&(id, _), nested)| (id, nested))
     }
 
+    /// The nested owners, cloned so that they can be used once the lock is released.
+    pub(super) fn cloned_owners(&self) -> impl Iterator<Item = Arc<Owner>> + '_ {
+        self.owners.values().map(|nested| nested.owner.clone())
+    }
+
     /// The owners that run beneath one unit.
     pub(in crate::driver) fn beneath(&self, id: UnitId) -> impl Iterator<Item = &Arc<Owner>> {
         self.owners
@@ -290,12 +295,7 @@ pub(super) fn drain(root: &Arc<Owner>, mut descendants: Vec<Arc<Owner>>) {
         let mut locked = owner.lock();
         if !owner.is_draining.swap(true, Ordering::AcqRel) {
             locked.machine.units_mut().begin_draining();
-            descendants.extend(
-                locked
-                    .nesting
-                    .owners()
-                    .map(|(_, nested)| nested.owner.clone()),
-            );
+            descendants.extend(locked.nesting.cloned_owners());
             drop(locked);
             to_wake.push_back(owner);
         }

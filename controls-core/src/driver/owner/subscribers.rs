@@ -148,11 +148,6 @@ pub(in crate::driver) fn subscribe(root: &Arc<Owner>, subscribers: &[Subscriber]
         if !locked.is_torn_down {
             locked.subscribers.add(subscribers);
         }
-        remaining.extend(
-            locked
-                .nesting
-                .owners()
-                .map(|(_, nested)| nested.owner.clone()),
-        );
+        remaining.extend(locked.nesting.cloned_owners());
     }
 }
