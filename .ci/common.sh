@@ -21,19 +21,19 @@ need_from_conda_forge() {
     command -v "$1" || micromamba create -q -y -p "$prefix" -c conda-forge "$1"
 }
 
-# Switches to the Rust that the manifests promise. CONTROLS_OLDEST_RUST names an installed one.
-use_oldest_rust() {
-    local version=1.85.0
-    local prefix=${CONTROLS_OLDEST_RUST:-$PWD/target/tools/rust-$version}
-    [ -n "${CONTROLS_OLDEST_RUST:-}" ] || [ -x "$prefix/bin/cargo" ] ||
+# Switches to a Rust that has the standard library of the other targets. CONTROLS_CROSS_RUST names
+# an installed one. Otherwise it is conda-forge's newest, which is older than the manifests ask for.
+use_cross_rust() {
+    local version=1.96.0
+    local prefix=${CONTROLS_CROSS_RUST:-$PWD/target/tools/rust-$version}
+    [ -n "${CONTROLS_CROSS_RUST:-}" ] || [ -x "$prefix/bin/cargo" ] ||
         micromamba create -q -y -p "$prefix" -c conda-forge --no-deps "rust=$version" \
             rust-std-{x86_64-unknown-linux-gnu,wasm32-unknown-unknown,x86_64-pc-windows-msvc,aarch64-apple-darwin}="$version"
-    export PATH=$prefix/bin:$PATH CARGO_TARGET_DIR=$PWD/target/oldest-rust
-    export RUSTFLAGS="-D warnings -D unused_crate_dependencies"
-    [[ $(rustc --version) == "rustc ${version%.*}."* ]] || {
-        echo "$prefix does not hold Rust ${version%.*}" >&2
-        exit 1
-    }
+    export PATH=$prefix/bin:$PATH CARGO_TARGET_DIR=$PWD/target/cross
+}
+
+deny_unused_dependencies() {
+    export RUSTFLAGS="-D warnings -D unused_crate_dependencies" CARGO_TARGET_DIR=$PWD/target/strict
 }
 
 set -x

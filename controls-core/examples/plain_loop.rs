@@ -82,10 +82,10 @@ fn register(machine: &mut ControllerMachine<Option<Work>>) -> Result<(), BoxErro
 /// Follows a command for one frame. Returns what there is to report.
 fn follow(command: Command, work: Work, elapsed: Duration) -> Option<Input> {
     let is_cancelled = command.cancel.is_some();
-    if let Action::Run(_) = command.action {
-        if let Some(result) = (work.run)(elapsed, is_cancelled) {
-            return Some(Input::RunEnded(RunEnd::returned(result, |_| false)));
-        }
+    if let Action::Run(_) = command.action
+        && let Some(result) = (work.run)(elapsed, is_cancelled)
+    {
+        return Some(Input::RunEnded(RunEnd::returned(result, |_| false)));
     }
     let report = match (command.request, command.hook, command.action) {
         (Some(Request::Poll), ..) => Some(Input::Polled),

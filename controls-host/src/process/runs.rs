@@ -90,11 +90,11 @@ impl Stack {
             self.signal = None;
         }
         let deliver = |entry: &mut Entry| entry.deliver.take();
-        if let Some(signal) = self.signal {
-            if let Some(deliver) = self.entries.last_mut().and_then(deliver) {
-                // The receiver is gone if the shutdown has already begun.
-                _ = deliver.send(signal);
-            }
+        if let Some(signal) = self.signal
+            && let Some(deliver) = self.entries.last_mut().and_then(deliver)
+        {
+            // The receiver is gone if the shutdown has already begun.
+            _ = deliver.send(signal);
         }
         removed
     }

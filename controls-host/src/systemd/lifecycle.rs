@@ -96,10 +96,10 @@ impl Lifecycle {
             self.unsent.clear();
             self.socket.set_running(matches!(phase, Phase::Running));
         }
-        if let (Phase::Running, Some(reload)) = (phase, &reload) {
-            if !self.flush_reload(reload, &status) {
-                return false;
-            }
+        if let (Phase::Running, Some(reload)) = (phase, &reload)
+            && !self.flush_reload(reload, &status)
+        {
+            return false;
         }
         status == self.sent_status || self.send("", &status)
     }

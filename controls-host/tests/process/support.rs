@@ -46,7 +46,7 @@ pub(crate) fn scenario(main: impl AsyncFnOnce(Runtime) -> Outcome, check: impl F
         println!();
         let outcome = executor.block_on(main);
         let code = outcome.exit_code();
-        outcome.report();
+        _ = outcome.report();
         process::exit(code.into());
     }
     let test = thread::current().name().unwrap().to_owned();
@@ -237,7 +237,7 @@ pub(crate) fn reloader(name: &str) -> Service {
     Service::once(name, |cx| async move {
         println!("{} up", cx.name());
         let reloading = async {
-            for number in 1.. {
+            for number in 1..=u32::MAX {
                 let _reload = reloads.recv().await;
                 println!("{} begins {number}", cx.name());
                 cue().await;

@@ -30,10 +30,10 @@ impl<'a> CheckedPoller<'a> {
 
     #[track_caller]
     fn poll_next(&mut self) -> Polled {
-        if let Some(busy) = &mut self.busy {
-            if busy.sample(&self.poller) {
-                self.sim.report_livelock(&busy.names);
-            }
+        if let Some(busy) = &mut self.busy
+            && busy.sample(&self.poller)
+        {
+            self.sim.report_livelock(&busy.names);
         }
         let polled = self.poller.poll_next();
         if polled == Polled::Idle {

@@ -19,7 +19,7 @@ pub(super) use links::LinkKind;
 use scope::AtomicScope;
 pub(super) use scope::{Scope, ScopeState};
 use slab::Slab;
-use smallvec::SmallVec;
+use tinyvec::TinyVec;
 
 use super::runtime::Runtime;
 use super::sync::{AtomicBool, Mutex};
@@ -306,13 +306,14 @@ impl UnitCell {
         let Some(extras) = &mut inner.extras else {
             return;
         };
-        let wakers: SmallVec<[Waker; 4]> = extras
+        let wakers: TinyVec<[Option<Waker>; 4]> = extras
             .waiters
             .iter_mut()
-            .filter_map(|(_, waker)| waker.take())
+            .map(|(_, waker)| waker.take())
+            .filter(Option::is_some)
             .collect();
         drop(inner);
-        let mut wakers = wakers.into_iter();
+        let mut wakers = wakers.into_iter().flatten();
         runtime.run_in_batches("a unit's wakes", move || {
             wakers.next().map(Waker::wake).is_some()
         });

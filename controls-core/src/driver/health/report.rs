@@ -103,10 +103,10 @@ fn service_result(
     if owner.is_draining() {
         return report_kind.during_shutdown();
     }
-    if probes.is_some_and(|probes| probes.has_heartbeat) {
-        if let stale @ Err(_) = check_heartbeat(owner, service.id) {
-            return stale.into();
-        }
+    if probes.is_some_and(|probes| probes.has_heartbeat)
+        && let stale @ Err(_) = check_heartbeat(owner, service.id)
+    {
+        return stale.into();
     }
     if let Some(answer) = report_kind.for_service(service) {
         return answer;

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
-use smallvec::SmallVec;
+use tinyvec::TinyVec;
 
 use super::{Admission, AttemptOutcome, AttemptReport, Ticket, Verdict};
 use crate::Instant;
@@ -17,7 +17,7 @@ use crate::fsm::PublishError;
 pub struct Attempt {
     admission: Admission,
     /// One from each gate that has admitted, in order.
-    tickets: SmallVec<[Ticket; 4]>,
+    tickets: TinyVec<[Ticket; 4]>,
     started: Instant,
     /// What the gates are told when this is dropped. `None` until all have admitted.
     outcome: Option<AttemptOutcome>,
@@ -27,7 +27,7 @@ impl Attempt {
     pub(super) fn request(admission: &Admission) -> Verdict<Self> {
         let mut attempt = Self {
             admission: admission.clone(),
-            tickets: SmallVec::new(),
+            tickets: TinyVec::new(),
             started: admission.0.runtime.now(),
             outcome: None,
         };

@@ -148,7 +148,7 @@ impl Termination for Outcome {
     fn report(self) -> ExitCode {
         if !self.is_clean() {
             // `Err` prints its `Debug` form, and does not panic if standard error is closed.
-            Err::<(), _>(format_args!("{self}")).report();
+            _ = Err::<(), _>(format_args!("{self}")).report();
         }
         self.exit_code().into()
     }

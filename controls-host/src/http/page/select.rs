@@ -38,7 +38,7 @@ struct Yielder(usize);
 impl Yielder {
     async fn step(&mut self) {
         self.0 += 1;
-        if self.0 % STEPS_PER_YIELD == 0 {
+        if self.0.is_multiple_of(STEPS_PER_YIELD) {
             yield_now().await;
         }
     }
