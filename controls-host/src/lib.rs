@@ -36,6 +36,7 @@ mod process;
 mod reload;
 #[cfg(unix)]
 mod signals;
+pub mod simulation;
 #[cfg(target_os = "linux")]
 mod systemd;
 mod threads;

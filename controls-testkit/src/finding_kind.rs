@@ -16,9 +16,10 @@ pub enum FindingKind {
     TimeLimit,
     /// Tasks or units outlived the scenario.
     LeftAlive,
-    /// One schedule gave two different runs.
+    /// A run failed, and did not fail again when its schedule was repeated.
     Nondeterministic,
-    /// A replay value is damaged or outdated, or `CONTROLS_SEARCH` is not a number.
+    /// A replay value is damaged or outdated, `CONTROLS_SEARCH` is not a number, or the search was
+    /// begun inside a tokio runtime.
     BadSetting,
 }
 

@@ -24,9 +24,12 @@
 //!
 //! # Features
 //!
+//! None is on by default.
+//!
 //! | Feature | Adds |
 //! |---|---|
-//! | `serde` | The core's feature of that name. Off by default. |
+//! | `serde` | The core's feature of that name. |
+//! | `tokio` | `Sim::on_tokio` and `Search::on_tokio`, which run ordinary tokio code |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(
@@ -40,10 +43,12 @@ mod event_log;
 mod finding_kind;
 mod history;
 mod lone_context;
+mod panic_hook;
 mod script;
 mod search;
 mod sim;
 mod timeline;
+mod tokio_advice;
 
 // The glob below exports this too, but rustdoc would then not show the feature that it needs.
 #[cfg(feature = "serde")]

@@ -78,7 +78,8 @@ impl LoneContext {
             .attach(child.notifies_ready())
             .expect("a new supervisor takes a child");
 
-        let sim = Sim::new(0);
+        // With manual time, a `Sim` may be used inside another runtime.
+        let sim = Sim::new(0).manual_time(Duration::ZERO);
         let inner = controller_above(&sim, supervisor.clone());
         let outer = controller_above(&sim, inner.clone());
         outer.start().expect("a new controller starts");

@@ -46,7 +46,7 @@ mod grpc;
 mod probe_server;
 mod stalls;
 
-use controls_host::HostLogger;
+use controls_host::{HostLogger, simulation};
 use tokio::runtime::Handle;
 
 use clock::TokioClock;
@@ -90,6 +90,7 @@ pub fn runtime() -> Runtime {
 ///
 /// The result works from any thread, and its clock follows `tokio::time::pause`. Once tokio has
 /// shut down, a spawned task is dropped at once, and polling a sleep panics as tokio's own does.
+/// Inside the testkit's `Sim::on_tokio`, the result is that simulation's runtime.
 ///
 /// ```
 /// let tokio = tokio::runtime::Runtime::new()?;
@@ -103,6 +104,10 @@ pub fn runtime() -> Runtime {
 /// If the runtime was built without `enable_time`.
 #[track_caller]
 pub fn runtime_on(handle: Handle) -> Runtime {
+    if let Some(simulated) = simulation::current().and_then(|current| current.runtime_for(&handle))
+    {
+        return simulated;
+    }
     let clock = TokioClock::new(handle.clone());
     Runtime::new(TokioSpawner(handle), clock).with_logger(HostLogger)
 }

@@ -15,7 +15,7 @@ use controls_core::{Controller, Outcome};
 use futures_channel::oneshot;
 use futures_lite::future::{or, pending};
 
-use crate::threads;
+use crate::{simulation, threads};
 use runs::{RUNS, Registration};
 
 /// Runs `controller` as the whole process, and gives the outcome for `main` to return.
@@ -59,6 +59,10 @@ pub async fn run(controller: Controller) -> Outcome {
     let budget = settings
         .drain_delay
         .saturating_add(settings.shutdown_timeout);
+    if let Some(simulation) = simulation::current() {
+        simulation.manage(&controller);
+        return run_to_end(&controller, budget).await;
+    }
     let registration = take_over_process(&controller, budget);
     #[cfg(target_os = "linux")]
     let reporting = crate::systemd::Reporting::begin(&controller, budget);
@@ -66,6 +70,18 @@ pub async fn run(controller: Controller) -> Outcome {
     if let Some(signal) = registration.earlier_signal {
         controller.stop_on_signal(signal);
     }
+    let outcome = run_to_end(&controller, budget).await;
+
+    #[cfg(target_os = "linux")]
+    if let Some(reporting) = reporting {
+        reporting.finished().await;
+    }
+    registration.returned(outcome.clone());
+    crate::log::flush_at_exit();
+    outcome
+}
+
+async fn run_to_end(controller: &Controller, budget: Duration) -> Outcome {
     controller.stop_when_pointless();
     // `start` fails only once a stop has begun, and then there is still an outcome to wait for.
     _ = controller.start();
@@ -74,13 +90,6 @@ pub async fn run(controller: Controller) -> Outcome {
     let deadline = runtime.now() + budget;
     let outcome = controller.wait().await;
     or(monitor.delivered(), runtime.deadline(deadline)).await;
-
-    #[cfg(target_os = "linux")]
-    if let Some(reporting) = reporting {
-        reporting.finished().await;
-    }
-    registration.returned(outcome.clone());
-    crate::log::flush_at_exit();
     outcome
 }
 
@@ -100,6 +109,9 @@ pub async fn run(controller: Controller) -> Outcome {
 /// If the system refuses a thread or a signal handler.
 pub fn catch_signals() {
     static PROCESS_THREADS: Once = Once::new();
+    if simulation::current().is_some() {
+        return;
+    }
     PROCESS_THREADS.call_once(|| {
         threads::spawn("controls-exit", || match RUNS.wait_until_overdue() {
             Ok(run) => exit::overdue(run),

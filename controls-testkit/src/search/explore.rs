@@ -21,10 +21,23 @@ pub(super) struct Explorer<'a, 'b> {
     pub(super) max_polls: usize,
     /// If set, other failures are ignored, so that shrinking does not switch to another bug.
     pub(super) same_failure_as: Option<&'a Execution>,
+    /// How often each schedule is run, for a failure that does not show every time.
+    pub(super) runs_each: usize,
 }
 
 impl Explorer<'_, '_> {
     pub(super) fn attempt(
+        &mut self,
+        schedule: Schedule,
+        seed: Option<u64>,
+    ) -> Result<Execution, EarlyExit> {
+        for _ in 1..self.runs_each {
+            self.attempt_once(schedule.clone(), seed)?;
+        }
+        self.attempt_once(schedule, seed)
+    }
+
+    fn attempt_once(
         &mut self,
         schedule: Schedule,
         seed: Option<u64>,

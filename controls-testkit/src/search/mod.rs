@@ -3,7 +3,7 @@
 mod explore;
 mod fault;
 mod find;
-mod panic_hook;
+mod repeat;
 mod replay;
 mod report;
 mod runner;
@@ -76,18 +76,16 @@ impl Search {
     ///
     /// # Errors
     ///
-    /// If a run fails, if the scenario is not deterministic, or if a replay value or
-    /// `CONTROLS_SEARCH` cannot be used.
+    /// If a run fails, if a replay value or `CONTROLS_SEARCH` cannot be used, or if this is called
+    /// inside a tokio runtime.
     pub fn find(&self, mut scenario: impl FnMut(&Sim)) -> Result<Coverage, Finding> {
         let id = replay::identify(type_name_of_val(&scenario));
         let bad_setting = |message| Finding::general(FindingKind::BadSetting, message);
-        let mut runner = Runner {
-            settings: self,
-            scenario: &mut scenario,
-            hides_panics: true,
-            runs: 0,
-            polls: 0,
-        };
+        #[cfg(feature = "tokio")]
+        if crate::sim::is_inside_other_runtime() {
+            return Err(bad_setting(crate::tokio_advice::USE_PLAIN_TEST.to_owned()));
+        }
+        let mut runner = Runner::new(self, &mut scenario);
         match self.replay_for(id).map_err(bad_setting)? {
             Some(replay) => find::replay(&mut runner, replay),
             None => find::search(&mut runner, id, multiplier().map_err(bad_setting)?),

@@ -5,16 +5,31 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::sim::{Schedule, mix};
+use crate::sim::{Schedule, Trace, mix};
 
 pub(super) const VARIABLE: &str = "CONTROLS_REPLAY";
 const VERSION: &str = "v1";
+/// Comes before the fingerprint of a run that does not repeat exactly.
+const RANDOM: &str = "r";
 
 pub(super) struct Replay {
     /// The id of the search that printed it, from `identify`.
     pub(super) search: u32,
     pub(super) schedule: Schedule,
     pub(super) fingerprint: u32,
+    /// Whether the schedule gave the same run every time.
+    pub(super) is_exact: bool,
+}
+
+impl Replay {
+    pub(super) fn of(search: u32, trace: &Trace, is_exact: bool) -> Self {
+        Self {
+            search,
+            schedule: trace.schedule.clone(),
+            fingerprint: trace.fingerprint as u32,
+            is_exact,
+        }
+    }
 }
 
 /// An id that tells a search from the others in its process. It hashes the test's name, the
@@ -49,11 +64,12 @@ impl fmt::Display for Replay {
             pairs.collect::<Vec<_>>().join("_")
         };
         let body = format!(
-            "{VERSION}-{:08x}-j{}-d{}-i{}-{:08x}",
+            "{VERSION}-{:08x}-j{}-d{}-i{}-{}{:08x}",
             self.search,
             self.schedule.jitter,
             pairs(&self.schedule.departures),
             pairs(&self.schedule.injections),
+            if self.is_exact { "" } else { RANDOM },
             self.fingerprint,
         );
         write!(f, "{body}-{:08x}", hash(&body))
@@ -109,7 +125,8 @@ fn parse(text: &str) -> Option<Replay> {
             departures: pairs(departures.strip_prefix('d')?)?,
             injections: pairs(injections.strip_prefix('i')?)?,
         },
-        fingerprint: hex(fingerprint)?,
+        fingerprint: hex(fingerprint.trim_start_matches(RANDOM))?,
+        is_exact: !fingerprint.starts_with(RANDOM),
     };
     (hex(checksum)? == hash(body)).then_some(replay)
 }

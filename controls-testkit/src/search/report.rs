@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use super::replay::{Replay, VARIABLE};
-use super::runner::ExecutionFailure;
+use super::runner::Execution;
+use crate::tokio_advice::{self, USE_ON_TOKIO, USE_PLAIN_TEST};
 use crate::{FindingKind, Timeline};
 
 /// How much a search that found nothing has tried.
@@ -12,6 +13,10 @@ use crate::{FindingKind, Timeline};
 pub struct Coverage {
     pub(super) runs: usize,
     pub(super) extent: Extent,
+    /// Whether one schedule was seen to give different runs.
+    pub(super) runs_differ: bool,
+    /// The most of tokio's tasks that were alive at a stop.
+    pub(super) tokio_tasks: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +59,18 @@ impl fmt::Display for Coverage {
             Extent::Seeds(seeds) => write!(f, "a sample, from plain order and {seeds} seeds"),
             Extent::OutOfRuns => f.write_str("the search was cut short by `max_runs`"),
             Extent::Replay => f.write_str("a replay, which no longer fails"),
+        }?;
+        if self.runs_differ {
+            f.write_str(
+                ". Runs of one schedule differ, through randomness that the search does not own",
+            )?;
+        }
+        match self.tokio_tasks {
+            0 => Ok(()),
+            most => write!(
+                f,
+                ". Of tokio's tasks, up to {most} were still alive at the stop"
+            ),
         }
     }
 }
@@ -70,6 +87,7 @@ struct FailingRun {
     location: Option<String>,
     replay: Replay,
     timeline: Timeline,
+    tokio_tasks: Option<usize>,
     svg: io::Result<PathBuf>,
 }
 
@@ -80,25 +98,31 @@ impl Finding {
         Self { kind, message, run }
     }
 
-    pub(super) fn of_run(
-        heading: String,
-        failed: ExecutionFailure,
-        replay: Replay,
-        timeline: Timeline,
-    ) -> Self {
+    pub(super) fn of_run(heading: String, replay: Replay, execution: Execution) -> Self {
+        let failed = execution.failure.expect("only a failed run is reported");
+        let mut message = failed.panic.message;
+        if tokio_advice::is_missing_runtime(&message) {
+            message += &format!("\n{USE_ON_TOKIO}");
+        }
+        // With the feature, a search refuses to begin inside tokio.
+        if cfg!(not(feature = "tokio")) && tokio_advice::is_called_by_tokio() {
+            message += &format!("\n{USE_PLAIN_TEST}");
+        }
+        let is_diagnosis = !matches!(
+            failed.kind,
+            FindingKind::Panic | FindingKind::Nondeterministic
+        );
         let run = FailingRun {
             heading,
-            location: failed
-                .panic
-                .location
-                .filter(|_| failed.kind == FindingKind::Panic),
-            svg: save(&timeline, &replay),
+            location: failed.panic.location.filter(|_| !is_diagnosis),
+            svg: save(&failed.timeline, &replay),
             replay,
-            timeline,
+            timeline: failed.timeline,
+            tokio_tasks: failed.tokio_tasks,
         };
         Self {
             kind: failed.kind,
-            message: failed.panic.message,
+            message,
             run: Some(Box::new(run)),
         }
     }
@@ -154,6 +178,13 @@ impl fmt::Display for Finding {
             writeln!(f, "  at {location}")?;
         }
         writeln!(f, "\n{}\n", run.timeline.to_string().trim_end())?;
+        if let Some(alive) = run.tokio_tasks {
+            writeln!(
+                f,
+                "Of tokio's tasks, {alive} {} still alive at the stop.",
+                if alive == 1 { "was" } else { "were" }
+            )?;
+        }
         match &run.svg {
             Ok(path) => writeln!(f, "Timeline: {}", path.display())?,
             Err(error) => writeln!(f, "The timeline could not be saved: {error}")?,

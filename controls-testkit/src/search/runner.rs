@@ -1,9 +1,13 @@
 //! Runs a scenario under one schedule at a time.
 
-use super::panic_hook::{self, CaughtPanic};
 use super::settings::Search;
+use crate::panic_hook::{self, CaughtPanic};
 use crate::sim::{Schedule, Trace};
 use crate::{FindingKind, Sim, Timeline};
+
+/// On tokio, the free ports are checked once in this many runs.
+#[cfg(feature = "tokio")]
+const RUNS_PER_PORT_CHECK: usize = 128;
 
 /// The result of one run of a scenario.
 pub(super) struct Execution {
@@ -14,6 +18,11 @@ pub(super) struct Execution {
 pub(super) struct ExecutionFailure {
     pub(super) kind: FindingKind,
     pub(super) panic: CaughtPanic,
+    pub(super) timeline: Timeline,
+    /// How many of tokio's tasks were alive at the stop. `None` on a plain `Sim`.
+    pub(super) tokio_tasks: Option<usize>,
+    /// Whether the diagnosis took a long wait in real time.
+    pub(super) was_blocked: bool,
 }
 
 impl Execution {
@@ -42,52 +51,71 @@ impl Execution {
 /// Runs a scenario, and counts the runs and polls so that a search can limit them.
 pub(super) struct Runner<'a> {
     pub(super) settings: &'a Search,
-    pub(super) scenario: &'a mut dyn FnMut(&Sim),
+    scenario: &'a mut dyn FnMut(&Sim),
     pub(super) hides_panics: bool,
     pub(super) runs: usize,
     pub(super) polls: usize,
+    /// The most of tokio's tasks that any run had alive at its stop.
+    pub(super) most_tokio_tasks: usize,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    pub(super) fn new(settings: &'a Search, scenario: &'a mut dyn FnMut(&Sim)) -> Self {
+        Self {
+            settings,
+            scenario,
+            hides_panics: true,
+            runs: 0,
+            polls: 0,
+            most_tokio_tasks: 0,
+        }
+    }
+
     pub(super) fn run(&mut self, schedule: Schedule, seed: Option<u64>) -> Execution {
-        self.run_and_inspect(schedule, seed, |_| ()).0
-    }
-
-    pub(super) fn run_with_timeline(&mut self, schedule: Schedule) -> (Execution, Timeline) {
-        self.run_and_inspect(schedule, None, |sim| sim.history().timeline())
-    }
-
-    /// `inspect` is called before the simulation's tasks are dropped.
-    fn run_and_inspect<T>(
-        &mut self,
-        schedule: Schedule,
-        seed: Option<u64>,
-        inspect: fn(&Sim) -> T,
-    ) -> (Execution, T) {
-        let sim = Sim::for_search(schedule, seed)
-            .time_limit(self.settings.time_limit)
-            .livelock_polls(self.settings.livelock_polls);
+        let sim = self.new_sim(schedule, seed);
         let counts_caught = !self.settings.allows_panics;
         let ended = panic_hook::catch(self.hides_panics, counts_caught, || {
             (self.scenario)(&sim);
+            sim.tokio_tasks_at_stop();
             if !self.settings.allows_leftovers {
                 sim.assert_nothing_left();
             }
         });
-        let (trace, seen) = (sim.take_trace(), inspect(&sim));
+        let (trace, history) = (sim.take_trace(), sim.history());
+        let (tokio_tasks, was_blocked) = (sim.tokio_tasks_at_stop(), sim.was_blocked());
         // A unit's panic often leads to a deadlock. The panic is then reported, since it is the
         // cause.
         let diagnosis = sim
             .diagnosis()
             .filter(|_| ended.as_ref().is_err_and(|panic| panic.is_last));
-        let kind = diagnosis.unwrap_or(FindingKind::Panic);
+        let describe = |panic| ExecutionFailure {
+            kind: diagnosis.unwrap_or(FindingKind::Panic),
+            panic,
+            timeline: history.timeline(),
+            tokio_tasks,
+            was_blocked,
+        };
+        // The timeline is taken before the simulation's tasks are dropped, unless that is what fails.
+        let failure = ended.err().map(describe);
         let dropped = panic_hook::catch(self.hides_panics, counts_caught, || drop(sim));
+        let failure = failure.or_else(|| dropped.err().map(describe));
         self.runs += 1;
         self.polls += trace.polls;
-        let failure = ended
-            .and(dropped)
-            .err()
-            .map(|panic| ExecutionFailure { kind, panic });
-        (Execution { trace, failure }, seen)
+        self.most_tokio_tasks = self.most_tokio_tasks.max(tokio_tasks.unwrap_or(0));
+        Execution { trace, failure }
+    }
+
+    fn new_sim(&self, schedule: Schedule, seed: Option<u64>) -> Sim {
+        let sim = Sim::for_search(schedule, seed)
+            .time_limit(self.settings.time_limit)
+            .livelock_polls(self.settings.livelock_polls);
+        #[cfg(feature = "tokio")]
+        if self.settings.is_on_tokio {
+            if self.runs.is_multiple_of(RUNS_PER_PORT_CHECK) {
+                crate::sim::wait_for_ports();
+            }
+            return sim.with_tokio();
+        }
+        sim
     }
 }

@@ -32,6 +32,7 @@ pub struct Search {
     pub(super) allows_leftovers: bool,
     pub(super) allows_panics: bool,
     pub(super) replay: Option<String>,
+    pub(super) is_on_tokio: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +52,36 @@ impl Search {
             allows_leftovers: false,
             allows_panics: false,
             replay: None,
+            is_on_tokio: false,
         }
+    }
+
+    /// Makes each run on [`Sim::on_tokio`](crate::Sim::on_tokio), so that the scenario can be
+    /// ordinary tokio code.
+    ///
+    /// ```
+    /// use controls_testkit::{Controller, Search, Service};
+    /// use std::time::Duration;
+    ///
+    /// Search::new().on_tokio().run(|sim| {
+    ///     let app = Controller::new(controls_tokio::runtime());
+    ///     let poller = Service::new("poller", |cx| async move {
+    ///         loop {
+    ///             tokio::select! {
+    ///                 () = cx.cancelled() => return Ok(()),
+    ///                 () = tokio::time::sleep(Duration::from_secs(1)) => {}
+    ///             }
+    ///         }
+    ///     });
+    ///     app.register(poller).unwrap();
+    ///     app.start().unwrap();
+    ///     assert!(sim.stop_anywhere(Duration::from_secs(3), &app).is_clean());
+    /// });
+    /// ```
+    #[cfg(feature = "tokio")]
+    pub fn on_tokio(mut self) -> Self {
+        self.is_on_tokio = true;
+        self
     }
 
     /// Tries plain order and this many seeds, which vary the order of tasks and the jitter.

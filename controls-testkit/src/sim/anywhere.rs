@@ -65,6 +65,8 @@ impl Sim {
     #[track_caller]
     pub fn stop_anywhere(&self, window: Duration, controller: &Controller) -> Outcome {
         self.anywhere(window, "shutdown", || controller.stop());
-        self.block_on(controller.wait())
+        let outcome = self.block_on(controller.wait());
+        self.tokio_tasks_at_stop();
+        outcome
     }
 }

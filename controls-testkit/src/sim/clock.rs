@@ -39,6 +39,13 @@ impl VirtualClock {
         self.move_locked(self.timers(), time);
     }
 
+    /// Takes back a move that no task has seen.
+    #[cfg(feature = "tokio")]
+    pub(super) fn rewind_to(&self, time: Instant) {
+        let _timers = self.timers();
+        self.0.now.store(time.as_nanos(), Ordering::Release);
+    }
+
     fn move_locked<'a>(&'a self, mut timers: MutexGuard<'a, Timers>, time: Instant) {
         let now = time.max(self.now());
         self.0.now.store(now.as_nanos(), Ordering::Release);

@@ -1,6 +1,7 @@
 //! Panics with the reason that a run cannot go on, and the names of the tasks involved.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::executor::MAIN_LABEL;
@@ -28,13 +29,24 @@ impl Sim {
                 format!("time moves only by hand, and no thread woke a task in {patience:?}")
             }
         };
-        let what = format!("{why}. Waiting:\n  {MAIN_LABEL}{}", self.list_tasks());
+        let what = format!("{why}. Waiting:\n  {MAIN_LABEL}{}", self.list_all_tasks());
+        self.diagnose(FindingKind::Deadlock, &what)
+    }
+
+    #[track_caller]
+    pub(super) fn report_blocked(&self, waited: Duration) -> ! {
+        self.was_blocked.store(true, Ordering::Relaxed);
+        let what = format!(
+            "time stands still while `spawn_blocking` work runs, and some has run for {waited:?} \
+             of real time with nothing else to do. It cannot wait for a task that sleeps. Alive:{}",
+            self.list_all_tasks()
+        );
         self.diagnose(FindingKind::Deadlock, &what)
     }
 
     #[track_caller]
     pub(super) fn report_time_limit(&self, limit: Duration) -> ! {
-        let tasks = self.list_tasks();
+        let tasks = self.list_all_tasks();
         let what = format!("the run would pass its `time_limit` of {limit:?}. Alive:{tasks}");
         self.diagnose(FindingKind::TimeLimit, &what)
     }
@@ -53,7 +65,17 @@ impl Sim {
     }
 
     fn list_tasks(&self) -> String {
-        list(self.executor.labels(MAX_NAMED), self.live_tasks())
+        let mut labels = self.executor.labels(MAX_NAMED + self.own_tasks());
+        labels.drain(..self.own_tasks());
+        list(labels, self.live_tasks())
+    }
+
+    /// Like `list_tasks`, with a line for tokio's tasks, which have no names.
+    fn list_all_tasks(&self) -> String {
+        match self.engine.as_ref().map_or(0, |engine| engine.live_tasks()) {
+            0 => self.list_tasks(),
+            alive => format!("{}\n  {alive} of tokio's tasks", self.list_tasks()),
+        }
     }
 
     #[track_caller]

@@ -45,7 +45,7 @@ impl Executor {
         self.lock().tasks.spawned()
     }
 
-    /// The labels of up to `most` tasks.
+    /// The labels of up to `max` tasks.
     pub(super) fn labels(&self, max: usize) -> Vec<String> {
         let slots = self.lock().tasks.slots(max);
         slots
@@ -60,6 +60,26 @@ impl Executor {
         let label = runnable.task.to_string();
         *self.lock().tasks.runnable_mut(slot)? = Some(runnable);
         Some(label)
+    }
+
+    #[cfg(feature = "tokio")]
+    pub(super) fn has_ready(&self) -> bool {
+        self.lock().tasks.has_ready()
+    }
+
+    /// Adds a task that is not polled until the returned waker wakes it.
+    #[cfg(feature = "tokio")]
+    pub(super) fn add_waiting(self: &Arc<Self>, task: Task) -> Waker {
+        let tasks = &mut self.lock().tasks;
+        let waker = self.waker(tasks.next_id());
+        tasks.insert(
+            super::tasks::Status::Waiting,
+            Some(Runnable {
+                task,
+                waker: waker.clone(),
+            }),
+        );
+        waker
     }
 
     pub(super) fn injects(&self, step: usize) -> bool {
@@ -179,6 +199,8 @@ pub(super) enum Polled {
     Pending,
     /// A task was polled and has ended.
     Ended,
+    /// It was tokio's turn, and none of its tasks was ready.
+    Skipped,
     /// The caller is to poll its main future.
     Main,
     /// Nothing is ready.
@@ -221,6 +243,11 @@ impl<'a> Poller<'a> {
         if std::mem::take(&mut self.is_queue_empty) {
             return Polled::Idle;
         }
+        self.poll_ready()
+    }
+
+    /// Like `poll_next`, for a caller that may have woken a task since the last poll.
+    pub(super) fn poll_ready(&mut self) -> Polled {
         let next = self.executor.lock().tasks.take_ready();
         match next {
             None => Polled::Idle,

@@ -5,13 +5,15 @@
 //! 1. `rng`, `search_scheduler` and `scheduler` choose which ready task runs next.
 //! 2. `tasks` and `executor` store and poll tasks, and `timers` and `clock` keep virtual time.
 //! 3. `livelock` detects tasks that keep running while time stands still.
-//! 4. `simulation` defines [`Sim`].
+//! 4. `engine` is how tokio joins in, and `simulation` defines [`Sim`].
 //! 5. `diagnosis`, `running` and `anywhere` add its methods that report a stuck run, run tasks and
 //!    inject an action.
+//! 6. `tokio` is that engine.
 
 mod anywhere;
 mod clock;
 mod diagnosis;
+mod engine;
 mod executor;
 mod livelock;
 mod rng;
@@ -21,7 +23,11 @@ mod search_scheduler;
 mod simulation;
 mod tasks;
 mod timers;
+#[cfg(feature = "tokio")]
+mod tokio;
 
+#[cfg(feature = "tokio")]
+pub(crate) use self::tokio::{is_inside_other_runtime, wait_for_ports};
 pub(crate) use livelock::LIVELOCK_POLLS;
 pub(crate) use rng::{below, mix};
 pub(crate) use search_scheduler::{ChoicePoint, Schedule, Trace};

@@ -1,14 +1,18 @@
 //! The calls that run tasks and move time.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
 use std::task::{self, Poll};
 use std::time::Duration;
 
 use controls_core::{Clock, Instant};
 
+use super::engine::{Engine, Moved};
 use super::executor::{Polled, Poller};
 use super::livelock::{BusyTasks, PollCounter};
 use super::simulation::Sim;
+use crate::panic_hook;
+use crate::tokio_advice::USE_ON_TOKIO;
 
 /// A poller that panics on a livelock.
 struct CheckedPoller<'a> {
@@ -35,7 +39,17 @@ impl<'a> CheckedPoller<'a> {
         {
             self.sim.report_livelock(&busy.names);
         }
-        let polled = self.poller.poll_next();
+        let polled = match &self.sim.engine {
+            None => self.poller.poll_next(),
+            Some(engine) => engine.poll_next(&mut self.poller),
+        };
+        if polled == Polled::Skipped {
+            return polled;
+        }
+        if polled != Polled::Idle && self.sim.engine.is_some() {
+            // Only now is it known that tokio had a timer here.
+            self.sim.check_limit(self.sim.clock.now());
+        }
         if polled == Polled::Idle {
             (self.counter, self.busy) = (PollCounter::default(), None);
         } else if self
@@ -79,17 +93,29 @@ impl Sim {
     #[track_caller]
     pub(super) fn advance_unless(&self, duration: Duration, mut stops_here: impl FnMut() -> bool) {
         let end = self.clock.now() + duration;
-        let mut checked = CheckedPoller::new(self, Poller::new(&self.executor));
-        while !stops_here() {
-            if checked.poll_next() == Polled::Idle && !self.fire_next(end) {
-                if let Some(end) = end.finite().filter(|end| *end > self.clock.now()) {
-                    self.check_limit(end);
-                    self.hash_time(end);
-                    self.clock.move_to(end);
+        self.run(|| {
+            let mut checked = CheckedPoller::new(self, Poller::new(&self.executor));
+            let mut polled = Polled::Pending;
+            // A turn in which no task ran and no time passed is not a step.
+            while polled == Polled::Skipped || !stops_here() {
+                polled = checked.poll_next();
+                if polled != Polled::Idle {
+                    continue;
                 }
-                return;
+                let before = self.clock.now();
+                if !self.fire_next(end) {
+                    if let Some(end) = end.finite().filter(|end| *end > self.clock.now()) {
+                        self.check_limit(end);
+                        self.hash_time(end);
+                        self.clock.move_to(end);
+                    }
+                    return;
+                }
+                if self.clock.now() == before {
+                    polled = Polled::Skipped;
+                }
             }
-        }
+        });
     }
 
     /// Runs `future` and the spawned tasks until `future` ends.
@@ -104,27 +130,32 @@ impl Sim {
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
-        let (poller, waker) = Poller::with_main(&self.executor);
-        let mut checked = CheckedPoller::new(self, poller);
-        let mut cx = task::Context::from_waker(&waker);
-        loop {
-            match checked.poll_next() {
-                Polled::Pending | Polled::Ended => {}
-                Polled::Main => match future.as_mut().poll(&mut cx) {
-                    Poll::Ready(output) => return output,
-                    Poll::Pending => checked.poller.suspend_main(),
-                },
-                Polled::Idle => {
-                    let goes_on = match self.patience {
-                        None => self.fire_next(Instant::NEVER),
-                        Some(patience) => self.executor.wait_for_thread(patience),
-                    };
-                    if !goes_on {
-                        self.report_deadlock();
+        self.run(|| {
+            let (poller, waker) = Poller::with_main(&self.executor);
+            let mut checked = CheckedPoller::new(self, poller);
+            let mut cx = task::Context::from_waker(&waker);
+            loop {
+                match checked.poll_next() {
+                    Polled::Pending | Polled::Ended | Polled::Skipped => {}
+                    Polled::Main => {
+                        match self.within(Engine::poll_main, || future.as_mut().poll(&mut cx)) {
+                            Poll::Ready(output) => return output,
+                            Poll::Pending => checked.poller.suspend_main(),
+                        }
+                    }
+                    Polled::Idle => {
+                        let goes_on = match (self.patience, &self.engine) {
+                            (None, _) => self.fire_next(Instant::NEVER),
+                            (Some(patience), None) => self.executor.wait_for_thread(patience),
+                            (Some(patience), Some(engine)) => engine.wait(patience),
+                        };
+                        if !goes_on {
+                            self.report_deadlock();
+                        }
                     }
                 }
             }
-        }
+        })
     }
 
     /// Runs what is ready, and checks that every task has ended. A search does this after each run.
@@ -140,9 +171,46 @@ impl Sim {
         }
     }
 
+    /// Makes one call of `advance` or `block_on`, and explains what goes wrong if the test mixes
+    /// this simulation with tokio.
+    #[track_caller]
+    fn run<T>(&self, call: impl FnOnce() -> T) -> T {
+        if self.engine.is_some() {
+            return self.within(Engine::enter, call);
+        }
+        // With manual time, the test may mean to wait for the threads of a real runtime.
+        #[cfg(feature = "tokio")]
+        if self.patience.is_none() && super::is_inside_other_runtime() {
+            panic!("{}", crate::tokio_advice::USE_PLAIN_TEST);
+        }
+        panic_hook::take_missing_runtime();
+        let ended = panic::catch_unwind(AssertUnwindSafe(call));
+        if let Some(message) = panic_hook::take_missing_runtime() {
+            panic!("{message}\n{USE_ON_TOKIO}");
+        }
+        ended.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    }
+
+    /// Makes `call` through one of the engine's wrappers, or directly if there is no engine.
+    fn within<T>(
+        &self,
+        wrapper: fn(&(dyn Engine + 'static), &mut dyn FnMut()),
+        call: impl FnOnce() -> T,
+    ) -> T {
+        let Some(engine) = &self.engine else {
+            return call();
+        };
+        let (mut call, mut output) = (Some(call), None);
+        wrapper(&**engine, &mut || output = call.take().map(|call| call()));
+        output.expect("a wrapper makes its call once")
+    }
+
     /// Moves to the earliest timer, unless it lies past `end`, and returns whether it moved.
     #[track_caller]
     fn fire_next(&self, end: Instant) -> bool {
+        if let Some(engine) = &self.engine {
+            return self.fire_next_of_either(&**engine, end);
+        }
         let last = self
             .time_limit
             .map_or(end, |limit| end.min(Instant::ORIGIN + limit));
@@ -154,6 +222,26 @@ impl Sim {
             self.check_limit(at);
         }
         false
+    }
+
+    /// tokio does not tell when its next timer is, so the clock may stop on the way there.
+    #[track_caller]
+    fn fire_next_of_either(&self, engine: &dyn Engine, end: Instant) -> bool {
+        let target = self.clock.next_timer().map_or(end, |at| at.min(end));
+        let before = self.clock.now();
+        let moved = engine.move_towards(target);
+        let now = self.clock.now();
+        if now != before {
+            self.hash_time(now);
+        }
+        if target != Instant::NEVER {
+            self.check_limit(now);
+        }
+        match moved {
+            Moved::Maybe => true,
+            Moved::NoFurther => false,
+            Moved::Blocked(waited) => self.report_blocked(waited),
+        }
     }
 
     #[track_caller]

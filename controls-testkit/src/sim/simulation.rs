@@ -1,17 +1,19 @@
 //! The `Sim` type and its settings.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use controls_core::{Clock, Instant, Runtime};
 
 use super::clock::VirtualClock;
+use super::engine::Engine;
 use super::executor::{Executor, SimSpawner};
 use super::livelock::LIVELOCK_POLLS;
 use super::scheduler::Scheduler;
 use super::search_scheduler::{Schedule, SearchScheduler, Trace};
-use crate::{FindingKind, History};
+use crate::{FindingKind, History, panic_hook};
 
 /// A seeded executor with virtual time.
 ///
@@ -37,6 +39,10 @@ pub struct Sim {
     pub(super) executor: Arc<Executor>,
     pub(super) clock: VirtualClock,
     runtime: Runtime,
+    /// `Some` on tokio. It is dropped after the tasks, whose destructors may need it.
+    pub(super) engine: Option<Box<dyn Engine>>,
+    #[cfg(feature = "tokio")]
+    pub(super) process: Option<Arc<super::tokio::Process>>,
     pub(super) history: Option<History>,
     pub(super) is_in_search: bool,
     pub(super) time_limit: Option<Duration>,
@@ -45,6 +51,10 @@ pub struct Sim {
     pub(super) patience: Option<Duration>,
     /// Why the simulation panicked, so that a search can tell a deadlock from a failed assertion.
     pub(super) diagnosis: OnceLock<FindingKind>,
+    /// Whether the diagnosis took a long wait in real time, so that a search does not repeat it.
+    pub(super) was_blocked: AtomicBool,
+    /// How many of tokio's tasks were alive when `stop_anywhere` first returned.
+    pub(super) alive_at_stop: OnceLock<usize>,
 }
 
 impl Sim {
@@ -69,13 +79,14 @@ impl Sim {
         .recorded()
     }
 
-    fn recorded(mut self) -> Self {
+    pub(super) fn recorded(mut self) -> Self {
         let history = self.history.insert(History::new());
         self.runtime = history.watch(self.runtime.clone());
         self
     }
 
     fn with_scheduler(seed: u64, mut scheduler: Scheduler) -> Self {
+        panic_hook::watch_this_thread();
         let is_in_search = scheduler.search().is_some();
         let executor = Arc::new(Executor::new(scheduler));
         let clock = VirtualClock::default();
@@ -85,12 +96,17 @@ impl Sim {
             executor,
             clock,
             runtime,
+            engine: None,
+            #[cfg(feature = "tokio")]
+            process: None,
             history: None,
             is_in_search,
             time_limit: None,
             livelock_polls: LIVELOCK_POLLS,
             patience: None,
             diagnosis: OnceLock::new(),
+            was_blocked: AtomicBool::new(false),
+            alive_at_stop: OnceLock::new(),
         }
     }
 
@@ -142,9 +158,25 @@ impl Sim {
         self.clock.now() - Instant::ORIGIN
     }
 
-    /// How many spawned tasks have not ended. The future in `block_on` is not one of them.
+    /// How many spawned tasks have not ended. The future in `block_on` is not one of them,
+    /// nor is a task of `tokio::spawn`.
     pub fn live_tasks(&self) -> usize {
-        self.executor.live_tasks()
+        self.executor.live_tasks() - self.own_tasks()
+    }
+
+    /// The executor's first task stands for the engine's turn, if there is an engine.
+    pub(super) fn own_tasks(&self) -> usize {
+        usize::from(self.engine.is_some())
+    }
+
+    /// How many of tokio's tasks were alive at the stop, or are alive now if there has been none.
+    pub(crate) fn tokio_tasks_at_stop(&self) -> Option<usize> {
+        let engine = self.engine.as_ref()?;
+        Some(*self.alive_at_stop.get_or_init(|| engine.live_tasks()))
+    }
+
+    pub(crate) fn was_blocked(&self) -> bool {
+        self.was_blocked.load(Ordering::Relaxed)
     }
 
     pub(crate) fn take_trace(&self) -> Trace {
@@ -161,7 +193,10 @@ impl Sim {
 
 impl Drop for Sim {
     fn drop(&mut self) {
-        self.executor.close();
+        match &self.engine {
+            Some(engine) => engine.drop_tasks(),
+            None => self.executor.close(),
+        }
     }
 }
 

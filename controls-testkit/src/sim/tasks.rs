@@ -23,7 +23,7 @@ pub(super) struct Runnable {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+pub(super) enum Status {
     Waiting,
     Ready,
     Running,
@@ -70,14 +70,19 @@ impl Tasks {
 
     /// Adds a ready task. `None` adds a main future, which `block_on` polls itself.
     pub(super) fn add(&mut self, runnable: Option<Runnable>) {
-        self.main_futures += usize::from(runnable.is_none());
-        let slot = self.entries.insert(Entry {
-            serial: self.next_serial,
-            status: Status::Ready,
-            runnable,
-        });
-        self.next_serial += 1;
+        let slot = self.insert(Status::Ready, runnable);
         self.ready.push_back(slot);
+    }
+
+    pub(super) fn insert(&mut self, status: Status, runnable: Option<Runnable>) -> usize {
+        self.main_futures += usize::from(runnable.is_none());
+        let serial = self.next_serial;
+        self.next_serial += 1;
+        self.entries.insert(Entry {
+            serial,
+            status,
+            runnable,
+        })
     }
 
     pub(super) fn wake(&mut self, id: TaskId) {
@@ -108,7 +113,7 @@ impl Tasks {
         !self.ready.is_empty()
     }
 
-    /// The slots of up to `most` spawned tasks.
+    /// The slots of up to `max` spawned tasks.
     pub(super) fn slots(&self, max: usize) -> Vec<usize> {
         let spawned = self.entries.iter().filter(|(_, e)| e.runnable.is_some());
         spawned.map(|(slot, _)| slot).take(max).collect()

@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use controls_testkit::{Finding, FindingKind, Search, Sim};
+use controls_testkit::{Finding, FindingKind, Search};
 
 use crate::{running_order, seven_is_not_before_two};
 
@@ -96,31 +96,39 @@ fn a_replay_that_takes_the_same_steps_and_passes_is_one_run() {
     assert_eq!(replay.run(|sim| _ = running_order(sim, 12)).runs(), 1);
 }
 
-#[track_caller]
-fn assert_nondeterministic(scenario: impl FnMut(&Sim)) {
-    let finding = Search::new().find(scenario).unwrap_err();
-    assert_eq!(
-        (finding.kind(), finding.replay()),
-        (FindingKind::Nondeterministic, None)
-    );
-}
-
 #[test]
-fn a_scenario_that_reads_the_real_clock_is_told_so() {
+fn a_scenario_that_reads_the_real_clock_passes_but_is_not_complete() {
     let start = Instant::now();
-    assert_nondeterministic(|sim| {
+    let coverage = Search::new().exhaustive(1).run(|sim| {
         std::thread::sleep(Duration::from_micros(10));
         sim.advance(start.elapsed());
     });
+    assert!(!coverage.is_complete());
+    assert!(coverage.to_string().contains("Runs of one schedule differ"));
 }
 
 #[test]
-fn a_failure_that_does_not_repeat_is_not_blamed_on_a_schedule() {
-    for period in [2, 3, 50] {
+fn a_failure_that_shows_now_and_then_is_reported_with_its_rate() {
+    for (period, rate) in [(2, "50 of 100"), (50, "4 of 200")] {
         let mut runs = 0;
-        assert_nondeterministic(|_| {
+        let found = Search::new().find(|_| {
             runs += 1;
             assert_ne!(runs % period, 0);
         });
+        let finding = found.unwrap_err();
+        assert_eq!(finding.kind(), FindingKind::Panic);
+        assert!(finding.to_string().contains(rate), "{finding}");
     }
+}
+
+#[test]
+fn a_failure_that_never_shows_again_is_reported_and_not_blamed_on_a_schedule() {
+    let mut runs = 0;
+    let found = Search::new().find(|_| {
+        runs += 1;
+        assert!(runs != 7, "only once");
+    });
+    let finding = found.unwrap_err();
+    assert_eq!(finding.kind(), FindingKind::Nondeterministic);
+    assert_eq!(finding.message(), "only once");
 }
