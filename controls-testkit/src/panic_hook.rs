@@ -10,7 +10,7 @@ use std::thread;
 use controls_core::Panic;
 use controls_core::support::lock;
 
-use crate::tokio_advice::{USE_ON_TOKIO, is_missing_runtime};
+use crate::tokio_advice::{USE_ON_TOKIO, is_missing_io, is_missing_runtime};
 
 thread_local! {
     /// `None` outside a run of a search.
@@ -31,6 +31,8 @@ pub(crate) struct Recorder {
 struct Panics {
     first: Option<CaughtPanic>,
     last_location: Option<String>,
+    /// Whether tokio panicked for want of its I/O driver.
+    lacked_io: bool,
 }
 
 pub(crate) struct CaughtPanic {
@@ -87,10 +89,11 @@ pub(crate) fn replace_recorder(recorder: Option<Recorder>) -> Option<Recorder> {
 
 /// Runs `code`, and returns the panic that ends it. With `counts_caught`, it returns the first
 /// panic even if a supervisor caught it. A `Script`'s panic skips the hook, so it does not count as
-/// that first panic.
+/// that first panic. `lacked_io` is set if tokio panicked for want of its I/O driver.
 pub(crate) fn catch(
     hides_panics: bool,
     counts_caught: bool,
+    lacked_io: &mut bool,
     code: impl FnOnce(),
 ) -> Result<(), CaughtPanic> {
     let panics = Arc::<Mutex<Panics>>::default();
@@ -101,6 +104,7 @@ pub(crate) fn catch(
     let ended = panic::catch_unwind(AssertUnwindSafe(code));
     replace_recorder(outer);
     let panics = std::mem::take(&mut *lock(&panics));
+    *lacked_io |= panics.lacked_io;
     match (panics.first.filter(|_| counts_caught), ended) {
         (Some(first), _) => Err(first),
         (None, ended) => ended.map_err(|payload| CaughtPanic {
@@ -114,6 +118,7 @@ pub(crate) fn catch(
 impl Panics {
     fn record(&mut self, info: &PanicHookInfo<'_>) {
         self.last_location = info.location().map(ToString::to_string);
+        self.lacked_io |= is_missing_io(&message_of(info.payload()));
         match &mut self.first {
             Some(first) => first.is_last = false,
             vacant => {

@@ -14,6 +14,12 @@ pub(crate) fn is_missing_runtime(message: &str) -> bool {
     message.contains("from the context of a Tokio 1.x runtime") && !message.contains(USE_ON_TOKIO)
 }
 
+/// Whether `message` is one of tokio's panics for a socket or a signal with no I/O driver.
+pub(crate) fn is_missing_io(message: &str) -> bool {
+    // The second is how tokio 1.49 puts it for a signal.
+    message.contains("but IO is disabled") || message.contains("there is no signal driver running")
+}
+
 /// Whether tokio has called the code that is running. Only the stack can tell when this crate is
 /// built without tokio. That is slow, so it is read only to explain a failure.
 pub(crate) fn is_called_by_tokio() -> bool {

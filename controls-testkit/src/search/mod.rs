@@ -3,6 +3,8 @@
 mod explore;
 mod fault;
 mod find;
+#[cfg(feature = "tokio")]
+mod io_driver;
 mod repeat;
 mod replay;
 mod report;

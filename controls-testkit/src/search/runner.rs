@@ -1,13 +1,11 @@
 //! Runs a scenario under one schedule at a time.
 
+#[cfg(feature = "tokio")]
+use super::io_driver::IoDriver;
 use super::settings::Search;
 use crate::panic_hook::{self, CaughtPanic};
 use crate::sim::{Schedule, Trace};
 use crate::{FindingKind, Sim, Timeline};
-
-/// On tokio, the free ports are checked once in this many runs.
-#[cfg(feature = "tokio")]
-const RUNS_PER_PORT_CHECK: usize = 128;
 
 /// The result of one run of a scenario.
 pub(super) struct Execution {
@@ -57,6 +55,8 @@ pub(super) struct Runner<'a> {
     pub(super) polls: usize,
     /// The most of tokio's tasks that any run had alive at its stop.
     pub(super) most_tokio_tasks: usize,
+    #[cfg(feature = "tokio")]
+    io: IoDriver,
 }
 
 impl<'a> Runner<'a> {
@@ -68,19 +68,44 @@ impl<'a> Runner<'a> {
             runs: 0,
             polls: 0,
             most_tokio_tasks: 0,
+            #[cfg(feature = "tokio")]
+            io: IoDriver::default(),
         }
     }
 
     pub(super) fn run(&mut self, schedule: Schedule, seed: Option<u64>) -> Execution {
+        let mut lacked_io = false;
+        #[cfg(feature = "tokio")]
+        if self.io.is_off() {
+            let execution = self.run_once(schedule.clone(), seed, &mut lacked_io);
+            if !lacked_io {
+                return execution;
+            }
+            self.runs -= 1;
+            self.io.turn_on();
+        }
+        self.run_once(schedule, seed, &mut lacked_io)
+    }
+
+    fn run_once(
+        &mut self,
+        schedule: Schedule,
+        seed: Option<u64>,
+        lacked_io: &mut bool,
+    ) -> Execution {
         let sim = self.new_sim(schedule, seed);
         let counts_caught = !self.settings.allows_panics;
-        let ended = panic_hook::catch(self.hides_panics, counts_caught, || {
+        let ended = panic_hook::catch(self.hides_panics, counts_caught, lacked_io, || {
             (self.scenario)(&sim);
             sim.tokio_tasks_at_stop();
             if !self.settings.allows_leftovers {
                 sim.assert_nothing_left();
             }
         });
+        #[cfg(feature = "tokio")]
+        if self.settings.is_on_tokio {
+            self.io.learn_from(&sim);
+        }
         let (trace, history) = (sim.take_trace(), sim.history());
         let (tokio_tasks, was_blocked) = (sim.tokio_tasks_at_stop(), sim.was_blocked());
         // A unit's panic often leads to a deadlock. The panic is then reported, since it is the
@@ -97,7 +122,7 @@ impl<'a> Runner<'a> {
         };
         // The timeline is taken before the simulation's tasks are dropped, unless that is what fails.
         let failure = ended.err().map(describe);
-        let dropped = panic_hook::catch(self.hides_panics, counts_caught, || drop(sim));
+        let dropped = panic_hook::catch(self.hides_panics, counts_caught, lacked_io, || drop(sim));
         let failure = failure.or_else(|| dropped.err().map(describe));
         self.runs += 1;
         self.polls += trace.polls;
@@ -105,16 +130,13 @@ impl<'a> Runner<'a> {
         Execution { trace, failure }
     }
 
-    fn new_sim(&self, schedule: Schedule, seed: Option<u64>) -> Sim {
+    fn new_sim(&mut self, schedule: Schedule, seed: Option<u64>) -> Sim {
         let sim = Sim::for_search(schedule, seed)
             .time_limit(self.settings.time_limit)
             .livelock_polls(self.settings.livelock_polls);
         #[cfg(feature = "tokio")]
         if self.settings.is_on_tokio {
-            if self.runs.is_multiple_of(RUNS_PER_PORT_CHECK) {
-                crate::sim::wait_for_ports();
-            }
-            return sim.with_tokio();
+            return sim.with_tokio(self.io.for_next_run());
         }
         sim
     }

@@ -27,6 +27,9 @@ pub(super) trait Engine: Send + Sync {
     /// How many of the other runtime's tasks have not ended.
     fn live_tasks(&self) -> usize;
 
+    #[cfg(feature = "tokio")]
+    fn has_had_sockets(&self) -> bool;
+
     /// Drops the simulation's own tasks, where their destructors can reach the other runtime.
     fn drop_tasks(&self);
 }

@@ -27,7 +27,7 @@ mod timers;
 mod tokio;
 
 #[cfg(feature = "tokio")]
-pub(crate) use self::tokio::{is_inside_other_runtime, wait_for_ports};
+pub(crate) use self::tokio::{Io, is_inside_other_runtime, wait_for_ports};
 pub(crate) use livelock::LIVELOCK_POLLS;
 pub(crate) use rng::{below, mix};
 pub(crate) use search_scheduler::{ChoicePoint, Schedule, Trace};

@@ -83,9 +83,13 @@ impl SearchScheduler {
             0
         };
         let slot = ready.remove(index)?;
+        self.count_poll(slot);
+        Some(slot)
+    }
+
+    pub(super) fn count_poll(&mut self, slot: usize) {
         self.trace.polls += 1;
         self.hash_step(slot as u64);
-        Some(slot)
     }
 
     fn choose(&mut self, ready: &VecDeque<usize>) -> usize {

@@ -3,6 +3,8 @@ use std::time::Duration;
 use controls_testkit::Sim;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
 use crate::{MILLISECOND, SECOND, on_tokio};
@@ -91,4 +93,20 @@ fn a_long_search_keeps_no_descriptor_or_thread() {
     assert_eq!(search(1), search(1_000));
     // The last few may still be exiting.
     assert!(count("/proc/self/task") < 20);
+}
+
+#[test]
+fn a_socket_or_a_signal_that_only_a_later_run_needs_works() {
+    for is_socket in [true, false] {
+        let mut runs = 0;
+        on_tokio().seeds(20).run(|sim| {
+            runs += 1;
+            if runs > 10 && is_socket {
+                sim.block_on(tokio::spawn(converse(4, 1))).unwrap();
+            } else if runs > 10 {
+                #[cfg(unix)]
+                drop(signal(SignalKind::window_change()).unwrap());
+            }
+        });
+    }
 }

@@ -111,3 +111,37 @@ fn simulations_on_one_thread_may_take_turns_and_end_in_any_order() {
     drop(second);
     assert!(tokio::runtime::Handle::try_current().is_err());
 }
+
+#[test]
+fn a_future_that_keeps_yielding_starves_neither_a_task_nor_a_socket() {
+    let sim = Sim::on_tokio(1);
+    sim.block_on(async {
+        let socket = tokio::net::UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let address = socket.local_addr().unwrap();
+        let receiver = tokio::spawn(async move { socket.recv(&mut [0]).await });
+        for _ in 0..10 {
+            yield_now().await;
+        }
+        std::net::UdpSocket::bind("127.0.0.1:0")
+            .unwrap()
+            .send_to(b"!", address)
+            .unwrap();
+        while !receiver.is_finished() {
+            yield_now().await;
+        }
+    });
+}
+
+#[test]
+fn a_task_of_tokios_that_was_ready_at_an_injection_may_go_first() {
+    let seen = outcomes(|sim, log| {
+        let (first, second) = (note(log, 'a'), note(log, 'b'));
+        tokio::spawn(async {
+            first.await;
+            drop(tokio::spawn(second));
+        });
+        sim.anywhere(SECOND, "mark", || log.lock().unwrap().push('|'));
+        sim.block_on(note(log, '-'));
+    });
+    assert!(seen.contains(&"a|b-".to_owned()), "{seen:?}");
+}

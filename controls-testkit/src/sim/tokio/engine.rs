@@ -8,7 +8,7 @@ use std::time::{self, Duration};
 
 use controls_core::support::lock;
 use controls_core::{Clock, Instant, Task};
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, RuntimeMetrics};
 
 use super::blocking::BlockingPool;
 use super::context;
@@ -26,12 +26,25 @@ const HORIZON: Duration = Duration::from_secs(2 * 365 * 86_400);
 const BLOCKING_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a dropped simulation waits for its blocking work.
 const DROP_PATIENCE: Duration = Duration::from_secs(1);
+/// A task that keeps yielding may be waiting for a socket that has not been seen yet.
+const POLLS_PER_TURN: usize = 61;
+const WATCHED_POLLS: usize = 1_000;
 const MILLISECOND: Duration = Duration::from_millis(1);
+
+/// Whether tokio has its I/O driver, which costs a system call for each poll.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Io {
+    Off,
+    On,
+    /// On, and looked at after each of the first polls until a socket is open.
+    Watched,
+}
 
 pub(super) struct TokioEngine {
     executor: Arc<Executor>,
     clock: VirtualClock,
     handle: Handle,
+    metrics: RuntimeMetrics,
     process: Arc<Process>,
     blocking: Arc<BlockingPool>,
     /// Wakes the task that stands for tokio.
@@ -51,11 +64,29 @@ struct State {
     /// When nothing was left but to wait in real time.
     waiting_since: Option<time::Instant>,
     progress: Progress,
-    sockets: Sockets,
-    /// Whether any poll may have made a socket ready.
+    /// Whether a task or a timer may have filled tokio's local queue, which cannot be seen.
+    may_be_queued: bool,
+    polls_since_turn: usize,
+    /// `None` with no I/O driver.
+    sockets: Option<Sockets>,
+    /// Whether a socket has been seen, so that any poll may have made one ready.
     has_sockets: bool,
+    /// After how many more polls to look for one.
+    watched_polls: usize,
     /// Whether a task has run since the sockets were flushed.
     needs_flush: bool,
+}
+
+impl State {
+    fn look_for_sockets(&mut self) {
+        self.has_sockets =
+            self.has_sockets || self.sockets.as_mut().is_some_and(Sockets::may_be_open);
+    }
+
+    /// Returns whether anything may have been sent.
+    fn flush_sockets(&mut self) -> bool {
+        std::mem::take(&mut self.needs_flush) && self.sockets.as_mut().is_some_and(Sockets::flush)
+    }
 }
 
 /// What is known of tokio's queue.
@@ -69,10 +100,13 @@ enum Progress {
 }
 
 impl TokioEngine {
-    pub(super) fn new(sim: &Sim) -> (Self, Arc<Process>) {
+    pub(super) fn new(sim: &Sim, io: Io) -> (Self, Arc<Process>) {
         let mut builder = Builder::new_current_thread();
         #[cfg(tokio_unstable)]
         builder.rng_seed(tokio::runtime::RngSeed::from_bytes(&sim.seed.to_le_bytes()));
+        if io != Io::Off {
+            builder.enable_all();
+        }
         let blocking = BlockingPool::new(&mut builder, sim.runtime());
         let stepper = Stepper::new(&mut builder);
         let handle = stepper.handle().clone();
@@ -100,11 +134,15 @@ impl TokioEngine {
                 last_poll: Instant::ORIGIN,
                 waiting_since: None,
                 progress: Progress::Unpolled,
-                sockets: Sockets::new(&handle),
+                may_be_queued: false,
+                polls_since_turn: 0,
+                sockets: (io != Io::Off).then(|| Sockets::new(&handle)),
                 has_sockets: false,
+                watched_polls: if io == Io::Watched { WATCHED_POLLS } else { 0 },
                 needs_flush: true,
             }),
             stepper: Some(Mutex::new(stepper)),
+            metrics: handle.metrics(),
             handle,
         };
         (engine, process)
@@ -123,10 +161,21 @@ impl TokioEngine {
         state.last_poll = self.clock.now();
         (state.waiting_since, state.needs_flush) = (None, true);
         state.progress = progress;
-        let is_in_doubt = state.has_sockets || progress == Progress::Polled;
-        if is_in_doubt || self.handle.metrics().global_queue_depth() > 0 {
-            self.turn.wake_by_ref();
+        if state.watched_polls > 0 {
+            state.watched_polls -= 1;
+            state.look_for_sockets();
         }
+        state.may_be_queued |= progress == Progress::Polled;
+        state.polls_since_turn += 1;
+    }
+
+    /// Whether the schedule should be offered tokio's turn. A turn that finds nothing wastes a choice.
+    fn may_have_work(&self) -> bool {
+        let state = self.state();
+        state.may_be_queued
+            || (state.has_sockets && state.progress != Progress::Idle)
+            || state.polls_since_turn >= POLLS_PER_TURN
+            || self.metrics.global_queue_depth() > 0
     }
 
     fn follow_tokio(&self, state: &State) {
@@ -151,7 +200,9 @@ impl TokioEngine {
             }
             let mut state = self.state();
             // A socket can have woken only a task of ours if tokio has none.
-            if state.progress != Progress::Unpolled || alive == 0 { state.progress = Progress::Idle;
+            if state.progress != Progress::Unpolled || alive == 0 {
+                (state.progress, state.may_be_queued, state.polls_since_turn) =
+                    (Progress::Idle, false, 0);
                 return Polled::Skipped;
             }
             state.progress = Progress::Polled;
@@ -172,24 +223,35 @@ impl Engine for TokioEngine {
         // A future in `block_on` may call `advance`, which must leave tokio to enter it again.
         tokio::task::block_in_place(|| {
             context::enter(&self.handle, &self.process);
-            let mut state = self.state();
-            state.has_sockets = state.sockets.may_be_open();
-            drop(state);
+            self.state().look_for_sockets();
             self.note_activity(Progress::Unpolled);
             call();
         });
     }
 
     fn poll_next(&self, poller: &mut Poller<'_>) -> Polled {
-        let polled = match self.executor.has_ready() {
-            true => self.inside(|| poller.poll_ready()),
-            false => Polled::Idle,
+        // With none of our tasks ready there is no choice to make.
+        let polled = if self.executor.has_ready() {
+            if self.may_have_work() {
+                self.turn.wake_by_ref();
+            }
+            self.inside(|| poller.poll_ready())
+        } else {
+            Polled::Idle
         };
         if self.is_turn.swap(false, Relaxed) {
             return self.take_turn();
         }
         match polled {
-            Polled::Idle if self.state().progress != Progress::Idle => return self.take_turn(),
+            Polled::Idle if self.state().progress != Progress::Idle => {
+                let polled = self.take_turn();
+                if polled != Polled::Skipped {
+                    // The executor has counted no poll, since it had no task to pick.
+                    self.executor
+                        .with_search_scheduler(|search| search.count_poll(0));
+                }
+                return polled;
+            }
             Polled::Pending | Polled::Ended => self.note_activity(Progress::Unpolled),
             _ => {}
         }
@@ -211,12 +273,11 @@ impl Engine for TokioEngine {
         let mut state = self.state();
         // The last blocking thread may have woken a task just before it ended.
         let has_waited = state.waiting_since.take().is_some();
-        if has_waited || self.executor.has_ready() || self.handle.metrics().global_queue_depth() > 0
-        {
+        if has_waited || self.executor.has_ready() || self.metrics.global_queue_depth() > 0 {
             state.progress = Progress::Unpolled;
             return Moved::Maybe;
         }
-        if std::mem::take(&mut state.needs_flush) && state.sockets.flush() {
+        if state.flush_sockets() {
             (state.has_sockets, state.progress) = (true, Progress::Unpolled);
             return Moved::Maybe;
         }
@@ -238,20 +299,14 @@ impl Engine for TokioEngine {
         stepper.set_alarm(alarm);
         stepper.jump();
         let mut state = self.state();
-        state.progress = Progress::Polled;
+        (state.progress, state.may_be_queued) = (Progress::Polled, self.live_tasks() > 0);
         self.follow_tokio(&state);
-        // tokio's timers may be due together with ours.
-        if self.executor.has_ready() && self.live_tasks() > 0 {
-            self.turn.wake_by_ref();
-        }
         Moved::Maybe
     }
 
     fn wait(&self, patience: Duration) -> bool {
         let mut state = self.state();
-        if std::mem::take(&mut state.needs_flush) {
-            state.sockets.flush();
-        }
+        state.flush_sockets();
         state.progress = Progress::Unpolled;
         let since = *state.waiting_since.get_or_insert_with(time::Instant::now);
         drop(state);
@@ -265,7 +320,11 @@ impl Engine for TokioEngine {
 
     fn live_tasks(&self) -> usize {
         // One is the stepper's marker.
-        self.handle.metrics().num_alive_tasks() - 1
+        self.metrics.num_alive_tasks() - 1
+    }
+
+    fn has_had_sockets(&self) -> bool {
+        self.state().has_sockets
     }
 
     fn drop_tasks(&self) {

@@ -43,6 +43,7 @@ use std::sync::Arc;
 use super::simulation::Sim;
 use crate::tokio_advice::USE_PLAIN_TEST;
 pub(crate) use context::is_inside_other_runtime;
+pub(crate) use engine::Io;
 use engine::TokioEngine;
 pub(super) use process::Process;
 
@@ -77,16 +78,22 @@ impl Sim {
     /// what a runtime needs.
     #[track_caller]
     pub fn on_tokio(seed: u64) -> Self {
-        Self::new(seed).recorded().with_tokio()
+        Self::new(seed).recorded().with_tokio(Io::On)
     }
 
     #[track_caller]
-    pub(crate) fn with_tokio(mut self) -> Self {
+    pub(crate) fn with_tokio(mut self, io: Io) -> Self {
         assert!(!is_inside_other_runtime(), "{USE_PLAIN_TEST}");
-        let (engine, process) = TokioEngine::new(&self);
+        let (engine, process) = TokioEngine::new(&self, io);
         self.engine = Some(Box::new(engine));
         self.process = Some(process);
         self
+    }
+
+    pub(crate) fn has_had_sockets(&self) -> bool {
+        self.engine
+            .as_ref()
+            .is_some_and(|engine| engine.has_had_sockets())
     }
 
     /// Does what SIGTERM does to `controls_tokio::run`, now or when that is called. No real signal

@@ -62,7 +62,8 @@ impl Sockets {
     }
 
     pub(super) fn may_be_open(&mut self) -> bool {
-        watched(read(&self.listing, &mut self.buffer)).count() > self.of_tokio.len()
+        self.listing.is_none()
+            || watched(read(&self.listing, &mut self.buffer)).count() > self.of_tokio.len()
     }
 
     /// Turns Nagle's algorithm off on each new socket, which sends what it holds. Returns whether

@@ -38,7 +38,7 @@ impl Stepper {
         let shared = Arc::<Shared>::default();
         let (for_unpark, for_marker) = (shared.clone(), shared.clone());
         let runtime = builder
-            .enable_all()
+            .enable_time()
             .start_paused(true)
             .event_interval(1)
             // What the simulation's tasks wake goes to the global queue, which so gets every other turn.
