@@ -6,7 +6,7 @@
 //! - [`blocking()`] runs a unit on a plain thread.
 //! - [`HostLogger`] keeps logging from holding up supervision, and prints unhandled problems.
 //!
-//! Applications get these from `controls-tokio` or `controls-smol`, which re-export them.
+//! [`simulation`] is for the testkit. Applications get the rest from `controls-tokio` or `controls-smol`, which re-export them.
 //!
 //! # Features
 //!

@@ -20,7 +20,8 @@
 //!
 //! - [`Script`] stands in for a unit, and [`LoneContext`] for a worker's supervision.
 //! - [`History`] records what units did, to assert on it or to draw it.
-//! - [`search()`] runs a scenario under many schedules.
+//! - [`search()`] runs a scenario under many schedules, and with the feature `tokio` that can be
+//!   ordinary tokio code.
 //!
 //! # Features
 //!

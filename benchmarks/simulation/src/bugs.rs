@@ -20,7 +20,8 @@ thread_local! {
 fn search_fails(build: Build, version: Version) -> bool {
     let found = Search::new().on_tokio().find(|sim| {
         let app = App::start(build, version);
-        app.check(&sim.stop_anywhere(WINDOW, &app.controller));
+        let outcome = sim.stop_anywhere(WINDOW, &app.controller);
+        sim.block_on(app.check(&outcome));
     });
     found
         .inspect_err(|finding| {
@@ -35,7 +36,7 @@ async fn stop_after(delay: Duration, build: Build, version: Version) {
     let app = App::start(build, version);
     tokio::time::sleep(delay).await;
     app.controller.stop();
-    app.check(&app.controller.wait().await);
+    app.check(&app.controller.wait().await).await;
 }
 
 /// Any panic counts, so a panic that tokio swallows is not held against these loops.

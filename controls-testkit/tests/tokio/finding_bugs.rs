@@ -8,7 +8,8 @@ use crate::on_tokio;
 fn search(build: fn(&App), version: Version) -> Result<Coverage, Finding> {
     on_tokio().find(|sim| {
         let app = App::start(build, version);
-        app.check(&sim.stop_anywhere(WINDOW, &app.controller));
+        let outcome = sim.stop_anywhere(WINDOW, &app.controller);
+sim.block_on(app.check(&outcome));
     })
 }
 

@@ -89,7 +89,9 @@ impl App {
     }
 
     /// What every program promises: a clean stop, with all that it has confirmed written.
-    pub(crate) fn check(&self, outcome: &Outcome) {
+    pub(crate) async fn check(&self, outcome: &Outcome) {
+        // A client may have an answer still to read.
+        tokio::time::sleep(ms(1)).await;
         assert!(outcome.is_clean(), "{outcome}");
         let records = self.store.0.lock().unwrap();
         let lost: Vec<_> = records.confirmed.difference(&records.written).collect();
