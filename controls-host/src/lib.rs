@@ -16,6 +16,7 @@
 //! |---|---|
 //! | `http` | `Probes`, a tower service for health probes and a status page |
 //! | `probe-server` | `ProbePort`, which serves `Probes` on any executor's sockets. Implies `http`. |
+//! | `serve` | `HttpServer` and `TcpServer`, on any executor's sockets |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -32,8 +33,12 @@ mod listing;
 mod log;
 #[cfg(feature = "metrics")]
 mod metrics;
+#[cfg(any(feature = "probe-server", feature = "serve"))]
+pub mod net;
 mod process;
 mod reload;
+#[cfg(feature = "serve")]
+mod serve;
 #[cfg(unix)]
 mod signals;
 pub mod simulation;
@@ -41,13 +46,20 @@ pub mod simulation;
 mod systemd;
 mod threads;
 
+#[cfg(feature = "probe-server")]
+pub use crate::http::ProbePort;
 #[cfg(feature = "http")]
 pub use crate::http::Probes;
-#[cfg(feature = "probe-server")]
-pub use crate::http::{ProbeListener, ProbePort};
 #[cfg(feature = "metrics")]
 pub use crate::metrics::Metrics;
 pub use blocking::{BlockingContext, blocking, blocking_once};
 pub use log::HostLogger;
+#[cfg(any(feature = "probe-server", feature = "serve"))]
+pub use net::Listener;
 pub use process::{catch_signals, run};
 pub use reload::{Reload, Reloads, reloads};
+#[cfg(feature = "serve")]
+pub use {
+    axum::extract::ConnectInfo,
+    serve::{HttpServer, RequestBody, TcpServer},
+};

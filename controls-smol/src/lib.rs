@@ -27,6 +27,7 @@
 //! |---|---|
 //! | `http` | `Probes`, a tower service for health probes and a status page |
 //! | `probe-server` | `ProbeServer`, a port of its own for `Probes`. Implies `http`. |
+//! | `serve` | `HttpServer` and `TcpServer`, and a `Listener` that systemd can pass in |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
 //! | `serde` | Settings from a file, `UnitSettings` among them, and `Serialize` for health reports |
 //! | `async-std` | `async_std::runtime`, for async-std's global executor |
@@ -41,8 +42,12 @@
 #[cfg(feature = "async-std")]
 pub mod async_std;
 mod clock;
+#[cfg(any(feature = "probe-server", feature = "serve"))]
+mod net;
 #[cfg(feature = "probe-server")]
 mod probe_server;
+#[cfg(feature = "serve")]
+mod serve;
 
 use std::sync::{Arc, Weak};
 
@@ -65,7 +70,14 @@ pub use controls_host::{
     BlockingContext, Reload, Reloads, blocking, blocking_once, catch_signals, reloads, run,
 };
 #[cfg(feature = "probe-server")]
-pub use probe_server::{ProbeServer, ProbeSocket};
+pub use probe_server::ProbeServer;
+#[cfg(any(feature = "probe-server", feature = "serve"))]
+pub use {controls_host::Listener, net::Sockets};
+#[cfg(feature = "serve")]
+pub use {
+    controls_host::{ConnectInfo, RequestBody},
+    serve::{HttpServer, TcpServer},
+};
 
 /// smol's global executor, which has one thread unless `SMOL_THREADS` asks for more.
 ///

@@ -1,10 +1,8 @@
 //! The probe port on smol's sockets.
 
-use std::io;
+use controls_host::ProbePort;
 
-use controls_host::{ProbeListener, ProbePort};
-use smol::net::{TcpListener, TcpStream};
-use smol_hyper::rt::FuturesIo;
+use crate::Sockets;
 
 /// A port of its own for [`Probes`](controls_host::Probes), open until the controller has stopped.
 /// Its methods are those of [`ProbePort`].
@@ -18,21 +16,4 @@ use smol_hyper::rt::FuturesIo;
 /// # Ok(())
 /// # }
 /// ```
-pub type ProbeServer = ProbePort<ProbeSocket>;
-
-/// smol's listening socket, as a [`ProbeServer`] holds it.
-#[derive(Debug)]
-pub struct ProbeSocket(TcpListener);
-
-impl ProbeListener for ProbeSocket {
-    type Stream = FuturesIo<TcpStream>;
-
-    fn adopt(socket: std::net::TcpListener) -> io::Result<Self> {
-        TcpListener::try_from(socket).map(Self)
-    }
-
-    async fn accept(&self) -> io::Result<Self::Stream> {
-        let (stream, _) = self.0.accept().await?;
-        Ok(FuturesIo::new(stream))
-    }
-}
+pub type ProbeServer = ProbePort<Sockets>;

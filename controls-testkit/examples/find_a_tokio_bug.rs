@@ -1,7 +1,7 @@
 //! Finds a lost write in an axum application that knows nothing of the testkit, with a real client.
 //!
-//! The handler answers at once and saves the order in a spawned task. axum's graceful shutdown
-//! does not wait for that task, so the database can close first.
+//! The handler answers at once and saves the order in a spawned task. Nothing waits for that task, so
+//! the database can close first.
 
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ mod shop {
     use std::time::Duration;
 
     use axum::Router;
-    use axum::extract::Path;
+    use axum::extract::{Extension, Path};
     use axum::routing::post;
-    use controls_tokio::{Controller, Error, Service};
+    use controls_tokio::{Context, Controller, Error, HttpServer, Service};
     use tokio::net::TcpListener;
 
     #[derive(Default)]
@@ -27,7 +27,7 @@ mod shop {
     pub(crate) type Shared = Arc<Mutex<Database>>;
 
     async fn save(database: Shared, order: u32) {
-        tokio::time::sleep(Duration::from_millis(25)).await;
+        tokio::time::sleep(Duration::from_millis(800)).await;
         let mut database = database.lock().unwrap();
         if !database.is_closed {
             database.orders.push(order);
@@ -44,22 +44,16 @@ mod shop {
             to_close.lock().unwrap().is_closed = true;
             Ok(())
         }))?;
-        let api = Service::once("api", move |cx| async move {
-            let cancelled = cx.cancelled();
-            let place = async move |Path(order)| {
-                if is_mended {
-                    // The service has not stopped until its subtasks have ended.
-                    cx.spawn(save(database, order));
-                } else {
-                    tokio::spawn(save(database, order));
-                }
-            };
-            let routes = Router::new().route("/orders/{id}", post(place));
-            Ok(axum::serve(listener, routes)
-                .with_graceful_shutdown(cancelled)
-                .await?)
-        });
-        app.register(api.depends_on("database"))?;
+        let place = async move |Extension(cx): Extension<Context>, Path(order)| {
+            if is_mended {
+                // The service has not stopped until its subtasks have ended.
+                cx.spawn(save(database, order));
+            } else {
+                tokio::spawn(save(database, order));
+            }
+        };
+        let api = HttpServer::new(listener, Router::new().route("/orders/{id}", post(place)));
+        app.register(Service::of("api", api).depends_on("database"))?;
         app.start()?;
         Ok(app)
     }

@@ -7,17 +7,16 @@
 //! Then the process stops in order: first the workers, and then the server that they use.
 
 use std::collections::HashSet;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use controls_tokio::{
-    BoxError, Child, Context, Controller, Failure, Outcome, RestartPolicy, RunResult, Service,
-    Supervisor, permanent,
+    BoxError, Child, Context, Controller, Failure, Listener, Outcome, RestartPolicy, RunResult,
+    Service, Supervisor, TcpServer, permanent,
 };
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::mpsc::{self, UnboundedSender};
-use tokio::task::JoinSet;
 
 const TENANTS: [&str; 3] = ["acme", "globex", "initech"];
 
@@ -27,7 +26,7 @@ type Settled = UnboundedSender<String>;
 #[tokio::main]
 async fn main() -> Result<Outcome, BoxError> {
     let runtime = controls_tokio::runtime();
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let listener = Listener::bind("127.0.0.1:0")?;
     let server = listener.local_addr()?;
     let (settled, mut settled_names) = mpsc::unbounded_channel();
 
@@ -40,7 +39,10 @@ async fn main() -> Result<Outcome, BoxError> {
     }
 
     let app = Controller::new(runtime);
-    app.register(Service::once("billing", |cx| serve(cx, listener)))?;
+    app.register(Service::of(
+        "billing",
+        TcpServer::new(listener, |_, stream| answer(stream)),
+    ))?;
     app.register(Service::of("tenants", tenants.clone()))?;
     app.start()?;
 
@@ -118,19 +120,8 @@ async fn evict(tenants: Supervisor, failure: Failure, settled: Settled) {
     let _ = settled.send(failure.name.to_string());
 }
 
-async fn serve(cx: Context, listener: TcpListener) -> RunResult {
-    println!("billing: listening on {}", listener.local_addr()?);
-    let mut connections = JoinSet::new();
-    while let Some(connection) = cx.until_cancelled(listener.accept()).await {
-        connections.spawn(answer(connection?.0));
-    }
-    connections.shutdown().await;
-    println!("billing: stopped");
-    Ok(())
-}
-
 /// Answers a tenant, and makes trouble at the second request of its first attempt.
-async fn answer(stream: TcpStream) -> std::io::Result<()> {
+async fn answer(stream: TcpStream) -> RunResult {
     let (reader, mut writer) = stream.into_split();
     let mut requests = BufReader::new(reader).lines();
     let mut answered = 0;

@@ -25,19 +25,13 @@ const WATCH_PERIOD: Duration = Duration::from_millis(500);
 /// so none holds the server open.
 ///
 /// ```
-/// use controls_tokio::{Controller, Service, grpc_health};
-/// use tonic::transport::{Server, server::TcpIncoming};
+/// use controls_tokio::{Controller, grpc_health};
+/// use tonic::service::Routes;
 ///
-/// # #[tokio::main(flavor = "current_thread")]
-/// # async fn main() -> controls_tokio::RunResult {
-/// let app = Controller::new(controls_tokio::runtime());
-/// let server = Server::builder().add_service(grpc_health(&app));
-/// let port = TcpIncoming::bind("127.0.0.1:0".parse()?)?;
-/// app.register(Service::once("grpc", |cx| async move {
-///     Ok(server.serve_with_incoming_shutdown(port, cx.cancelled()).await?)
-/// }))?;
-/// # Ok(())
-/// # }
+/// // Add your own services, and give the routes to an `HttpServer`.
+/// fn routes(app: &Controller) -> Routes {
+///     Routes::new(grpc_health(app))
+/// }
 /// ```
 pub fn grpc_health<M: Into<Monitor>>(owner: M) -> HealthServer<GrpcHealth> {
     HealthServer::new(GrpcHealth {

@@ -28,6 +28,7 @@
 //! |---|---|
 //! | `http` | `Probes`, a tower service for health probes and a status page |
 //! | `probe-server` | `ProbeServer`, a port of its own for `Probes`. Implies `http`. |
+//! | `serve` | `HttpServer` and `TcpServer`, and a `Listener` that systemd can pass in |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
 //! | `serde` | Settings from a file, `UnitSettings` among them, and `Serialize` for health reports |
 //! | `grpc` | `grpc_health`, the standard gRPC health service for tonic |
@@ -42,8 +43,12 @@
 mod clock;
 #[cfg(feature = "grpc")]
 mod grpc;
+#[cfg(any(feature = "probe-server", feature = "serve"))]
+mod net;
 #[cfg(feature = "probe-server")]
 mod probe_server;
+#[cfg(feature = "serve")]
+mod serve;
 mod stalls;
 
 use controls_host::{HostLogger, simulation};
@@ -66,7 +71,14 @@ pub use controls_host::{
 #[cfg(feature = "grpc")]
 pub use grpc::{GrpcHealth, grpc_health};
 #[cfg(feature = "probe-server")]
-pub use probe_server::{ProbeServer, ProbeSocket};
+pub use probe_server::ProbeServer;
+#[cfg(any(feature = "probe-server", feature = "serve"))]
+pub use {controls_host::Listener, net::Sockets};
+#[cfg(feature = "serve")]
+pub use {
+    controls_host::{ConnectInfo, RequestBody},
+    serve::{HttpServer, TcpServer},
+};
 
 /// The tokio runtime that the caller is in. See [`runtime_on`].
 ///

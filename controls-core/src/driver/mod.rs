@@ -31,7 +31,7 @@ mod tree;
 pub use api::{
     Child, Component, Controller, ControllerBuilder, Detach, Events, Failures, HealthCheck,
     Monitor, Reconcile, Service, Supervisor, SupervisorBuilder, WeakController, WeakSupervisor,
-    has_panicked, tree_without_children, units_being_polled,
+    has_panicked, root_of, tree_without_children, units_being_polled,
 };
 pub use runtime::{Clock, Logger, Runtime, Sleep, Spawner, Task, Timer};
 pub use task::{Cancelled, Context, Draining, RunGuard, Subtask};

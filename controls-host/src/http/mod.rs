@@ -10,5 +10,5 @@ mod response;
 mod text;
 
 #[cfg(feature = "probe-server")]
-pub use port::{ProbeListener, ProbePort};
+pub use port::ProbePort;
 pub use probes::Probes;

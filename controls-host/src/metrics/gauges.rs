@@ -96,6 +96,8 @@ impl Gauges {
         let mut contribution = lock(&self.contribution);
         let unchanged = contribution.counts.clone();
         contribution.publish(unchanged);
+        #[cfg(feature = "serve")]
+        super::servers::repeat();
     }
 
     fn count_units(&self, tree: &Tree) -> UnitCounts {

@@ -70,6 +70,14 @@ impl Labeller {
     ) -> Labels {
         let mut names = owner.names();
         names.push(name.clone());
+        self.of_names(names, tree)
+    }
+
+    pub(super) fn of_names<T: Borrow<Tree>>(
+        &self,
+        names: Vec<Name>,
+        tree: impl Fn() -> T,
+    ) -> Labels {
         let is = |depth: usize, position| self.position(&names[..depth], &tree) == Some(position);
         let root = (0..names.len())
             .take_while(|&depth| is(depth, Position::AboveRoot))

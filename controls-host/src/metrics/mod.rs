@@ -3,6 +3,8 @@
 mod counters;
 mod gauges;
 mod labels;
+#[cfg(feature = "serve")]
+mod servers;
 mod totals;
 
 use std::sync::Arc;
@@ -12,6 +14,8 @@ use controls_core::support::tree_without_children;
 
 use gauges::Gauges;
 use labels::Labeller;
+#[cfg(feature = "serve")]
+pub(crate) use servers::ServerMetrics;
 
 /// Reports a controller or supervisor, and all beneath it, to the `metrics` crate's recorder.
 ///

@@ -20,6 +20,10 @@ pub(super) type UnitCounts = BTreeMap<Labels, BTreeMap<ChildState, usize>>;
 /// The key includes the recorder's address, since a thread can have a recorder of its own.
 static TOTALS: Mutex<BTreeMap<(usize, Labels, ChildState), usize>> = Mutex::new(BTreeMap::new());
 
+pub(super) fn current_recorder() -> usize {
+    metrics::with_recorder(|recorder| std::ptr::from_ref(recorder).addr())
+}
+
 /// What one tree has added to the totals.
 #[derive(Default)]
 pub(super) struct Contribution {
@@ -29,7 +33,7 @@ pub(super) struct Contribution {
 
 impl Contribution {
     pub(super) fn publish(&mut self, counts: UnitCounts) {
-        let recorder = metrics::with_recorder(|recorder| std::ptr::from_ref(recorder).addr());
+        let recorder = current_recorder();
         let mut totals = lock(&TOTALS);
         self.subtract_from(&mut totals);
         let former = std::mem::replace(&mut self.counts, counts);

@@ -9,7 +9,7 @@ fn search(build: fn(&App), version: Version) -> Result<Coverage, Finding> {
     on_tokio().find(|sim| {
         let app = App::start(build, version);
         let outcome = sim.stop_anywhere(WINDOW, &app.controller);
-sim.block_on(app.check(&outcome));
+        sim.block_on(app.check(&outcome));
     })
 }
 

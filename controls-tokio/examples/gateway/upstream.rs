@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use controls_tokio::{RunResult, Service};
+use controls_tokio::{Child, Context, RunResult, Service, Supervisor, TcpServer};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 
 #[derive(Default)]
 pub(crate) struct Served {
@@ -35,7 +35,7 @@ impl Upstream {
         };
         let server = upstream.clone();
         let service = Service::once("upstream", |cx| async move {
-            let serving = server.serve(socket, || cx.ready());
+            let serving = server.serve(socket, &cx);
             cx.until_cancelled(serving).await.unwrap_or(Ok(()))
         });
         Ok((upstream, service.notifies_ready()))
@@ -49,24 +49,24 @@ impl Upstream {
         self.served.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn serve(&self, mut socket: TcpSocket, listening: impl Fn()) -> RunResult {
-        let mut is_up = self.is_up.subscribe();
+    /// An outage detaches the server, which closes its port and its connections.
+    async fn serve(&self, mut socket: TcpSocket, cx: &Context) -> RunResult {
+        let (mut is_up, servers) = (
+            self.is_up.subscribe(),
+            Supervisor::new(cx.runtime().clone()),
+        );
+        servers.start()?;
         loop {
-            let listener = socket.listen(1024)?;
-            listening();
-            let mut connections = JoinSet::new();
-            loop {
-                tokio::select! {
-                    accepted = listener.accept() => {
-                        connections.spawn(self.clone().answer(accepted?.0));
-                    }
-                    Some(_) = connections.join_next() => {}
-                    _ = is_up.wait_for(|is_up| !is_up) => break,
-                }
-            }
-            drop(listener);
+            let upstream = self.clone();
+            let server = TcpServer::new(socket.listen(1024)?, move |cx, stream| {
+                let answering = upstream.clone().answer(stream);
+                async move { cx.until_cancelled(answering).await.unwrap_or(Ok(())) }
+            });
+            servers.attach(Child::of("server", server))?;
+            cx.ready();
+            is_up.wait_for(|is_up| !is_up).await?;
+            servers.detach("server", Duration::from_secs(1)).await?;
             socket = reserve(self.address)?;
-            connections.shutdown().await;
             self.served().quotas.clear();
             is_up.wait_for(|is_up| *is_up).await?;
         }

@@ -6,14 +6,12 @@ mod sender;
 mod server;
 mod table;
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use controls_tokio::fsm::{
     Admission, BreakerState, CircuitBreaker, CommandCounts, Publisher, RateLimiter, Runner,
 };
-use controls_tokio::{BoxError, Controller, Outcome, RunResult, Runtime, Service};
-use tokio::net::TcpListener;
+use controls_tokio::{BoxError, Controller, Listener, Outcome, RunResult, Runtime, Service};
 use tokio::sync::watch;
 
 use sender::{Sender, State};
@@ -27,7 +25,7 @@ async fn main() -> Result<Outcome, BoxError> {
     let runtime = controls_tokio::runtime();
     let folder = tempfile::tempdir()?;
     let table = Table::create(&folder.path().join("outbox.db"), ROWS)?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let listener = Listener::bind("127.0.0.1:0")?;
     let server = listener.local_addr()?;
     let (inbox, mut received) = watch::channel(Vec::new());
 
@@ -48,9 +46,7 @@ async fn main() -> Result<Outcome, BoxError> {
         });
 
     let app = Controller::new(runtime);
-    app.register(Service::once("server", |cx| {
-        server::serve(cx, listener, inbox)
-    }))?;
+    app.register(Service::of("server", server::flaky(listener, inbox)))?;
     app.register(service)?;
     app.start()?;
     for row in table.rows("new").await? {

@@ -18,9 +18,9 @@ mod workers;
 use std::process::{ExitCode, Termination};
 
 use controls_tokio::{
-    BoxError, CheckResult, Controller, HealthCheck, Outcome, ProbeServer, Probes, Service,
+    BoxError, CheckResult, Controller, HealthCheck, HttpServer, Listener, Outcome, ProbeServer,
+    Probes, Service,
 };
-use tokio::net::TcpListener;
 
 use database::Database;
 use settings::Settings;
@@ -42,9 +42,7 @@ async fn main() -> ExitCode {
 async fn serve() -> Result<Outcome, BoxError> {
     let settings = Settings::from_environment()?;
     let database = Database::open(&settings.database)?;
-    let listener = TcpListener::bind(settings.api_address)
-        .await
-        .map_err(|error| format!("the API cannot listen on {}: {error}", settings.api_address))?;
+    let listener = Listener::named("api", settings.api_address)?;
     let api_address = listener.local_addr()?;
 
     let app = Controller::builder(controls_tokio::runtime())
@@ -60,7 +58,7 @@ async fn serve() -> Result<Outcome, BoxError> {
 }
 
 /// Services stop from the last to the first, so the database outlives all that use it.
-fn register(app: &Controller, database: Database, listener: TcpListener) -> Result<(), BoxError> {
+fn register(app: &Controller, database: Database, listener: Listener) -> Result<(), BoxError> {
     let db = database.clone();
     app.register(Service::cleanup("database", |_| async move {
         db.checkpoint().await
@@ -72,12 +70,8 @@ fn register(app: &Controller, database: Database, listener: TcpListener) -> Resu
     let pool = workers::pool(&database)?;
     app.register(Service::of("workers", pool).depends_on("migrate"))?;
 
-    let routes = api::routes(database.clone());
-    let api = Service::once("api", |cx| async move {
-        let server = axum::serve(listener, routes).with_graceful_shutdown(cx.cancelled());
-        Ok(server.await?)
-    });
-    app.register(api.depends_on("migrate"))?;
+    let api = HttpServer::new(listener, api::routes(database.clone()));
+    app.register(Service::of("api", api).depends_on("migrate"))?;
 
     app.register_check(HealthCheck::new("sqlite", move || {
         let db = database.clone();

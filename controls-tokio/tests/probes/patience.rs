@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::io;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
-use controls_host::{ProbeListener, ProbePort};
+use controls_host::ProbePort;
+use controls_host::net::{HyperIo, Network};
 use hyper_util::rt::TokioIo;
 use smol::channel::{Receiver, Sender, unbounded};
 use smol::future::poll_once;
@@ -17,17 +18,30 @@ type Arrival = io::Result<DuplexStream>;
 
 thread_local!(static NEXT_LISTENER: Cell<Option<Receiver<Arrival>>> = const { Cell::new(None) });
 
-struct Pipes(Receiver<Arrival>);
+struct Pipes;
 
-impl ProbeListener for Pipes {
-    type Stream = TokioIo<DuplexStream>;
+impl Network<TcpListener> for Pipes {
+    type Listener = Receiver<Arrival>;
+    type Stream = DuplexStream;
 
-    fn adopt(_: TcpListener) -> io::Result<Self> {
-        Ok(Self(NEXT_LISTENER.take().unwrap()))
+    fn register(_: TcpListener) -> io::Result<Self::Listener> {
+        Ok(NEXT_LISTENER.take().unwrap())
     }
 
-    async fn accept(&self) -> io::Result<Self::Stream> {
-        self.0.recv().await.unwrap().map(TokioIo::new)
+    fn adopt(_: TcpStream) -> Arrival {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    async fn accept(listener: &Self::Listener) -> io::Result<(DuplexStream, Option<SocketAddr>)> {
+        Ok((listener.recv().await.unwrap()?, None))
+    }
+}
+
+impl HyperIo<DuplexStream> for Pipes {
+    type Io = TokioIo<DuplexStream>;
+
+    fn wrap(stream: DuplexStream) -> Self::Io {
+        TokioIo::new(stream)
     }
 }
 

@@ -5,7 +5,8 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use controls_host::{ProbeListener, ProbePort};
+use controls_host::ProbePort;
+use controls_host::net::{HyperIo, Network};
 use controls_tokio::{Controller, Probes, Runtime, Service, State};
 use tokio::sync::Notify;
 
@@ -22,7 +23,7 @@ struct Process {
 type Bind<L> = fn(SocketAddr, Probes) -> io::Result<ProbePort<L>>;
 
 impl Process {
-    fn new<L: ProbeListener>(runtime: Runtime, bind: Bind<L>) -> Self {
+    fn new<L: Network<TcpListener> + HyperIo<L::Stream>>(runtime: Runtime, bind: Bind<L>) -> Self {
         let app = Controller::builder(runtime.clone())
             .shutdown_timeout(Duration::MAX)
             .build();

@@ -20,7 +20,7 @@ pub use controller::{Controller, ControllerBuilder, WeakController};
 pub use detach::Detach;
 pub use events::Events;
 pub use failures::Failures;
-pub use monitor::{Monitor, has_panicked, tree_without_children, units_being_polled};
+pub use monitor::{Monitor, has_panicked, root_of, tree_without_children, units_being_polled};
 pub use reconcile::Reconcile;
 pub use supervisor::{Supervisor, SupervisorBuilder, WeakSupervisor};
 pub use unit_builder::{Child, Service};

@@ -3,8 +3,10 @@ use std::sync::Arc;
 
 use super::Events;
 use crate::driver::health::{Selection, health_report};
+use crate::driver::owner::ancestors;
 use crate::driver::owner::{Machine, Owner, Subscriber, subscribe};
 use crate::driver::runtime::Runtime;
+use crate::driver::task::Context;
 use crate::driver::tree;
 use crate::machines::health::ReportKind;
 use crate::machines::reports::{Event, HealthReport, Tree};
@@ -176,6 +178,12 @@ fn collect_tree(root: &Arc<Owner>, lists_units: fn(OwnerKind) -> bool) -> Tree {
 /// the same for any number of children, so it suits code that reads the tree often.
 pub fn tree_without_children(monitor: &Monitor) -> Tree {
     collect_tree(&monitor.0, |kind| kind != OwnerKind::Supervisor)
+}
+
+/// The root of the tree that `cx` belongs to.
+pub fn root_of(cx: &Context) -> Monitor {
+    let owner = &cx.unit().owner;
+    Monitor(ancestors(owner).last().unwrap_or_else(|| owner.clone()))
 }
 
 /// The units of the whole tree that are inside a poll at this moment. When an executor is stuck,

@@ -70,6 +70,11 @@ impl Context {
         }
     }
 
+    /// Whether [`draining`](Self::draining) has resolved.
+    pub fn is_draining(&self) -> bool {
+        self.unit.owner.is_draining() || self.is_cancelled()
+    }
+
     /// Whether [`cancelled`](Self::cancelled) has resolved.
     pub fn is_cancelled(&self) -> bool {
         self.stop_reason().is_some()

@@ -1,15 +1,13 @@
 //! A port that serves the probes, on any executor's sockets.
 
-mod address;
 mod limiter;
 
 use std::convert::Infallible;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::time::Duration;
 
-use futures_lite::future::{or, yield_now};
+use futures_lite::future::or;
 use http::header::CONNECTION;
 use http::{HeaderValue, Request};
 use hyper::body::Incoming;
@@ -19,47 +17,25 @@ use tracing::Level;
 
 use super::probes::Probes;
 use crate::log;
+use crate::net::{Acceptor, HyperIo, IntoListener, Listener, Network};
 use limiter::{ConnectionLimiter, ConnectionPermit};
 
 /// The most that a request's line and headers may take.
 const HEAD_LIMIT: usize = 32 * 1024;
-/// The pause after a failed accept. Its usual cause, a lack of file descriptors, lasts a while.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-
-/// An executor's listening socket, as [`ProbePort`] needs it. Each adapter's `ProbeSocket` is one.
-pub trait ProbeListener: Sized + Send + Sync + 'static {
-    /// An accepted connection.
-    type Stream: hyper::rt::Read + hyper::rt::Write + Unpin + Send + 'static;
-
-    /// Registers a bound, non-blocking socket with the executor.
-    ///
-    /// # Errors
-    ///
-    /// If the executor refuses the socket.
-    fn adopt(socket: TcpListener) -> io::Result<Self>;
-
-    /// Waits for the next connection. The future may be dropped unfinished, so it must be cancel safe.
-    ///
-    /// # Errors
-    ///
-    /// If no connection could be accepted. The port tries again after a pause.
-    fn accept(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
-}
 
 /// An HTTP/1 server for [`Probes`]. Applications use it as their adapter's `ProbeServer`, which
 /// has an example.
 ///
 /// It is no service of the controller's, so it answers before the first one starts and until the
 /// last one has gone, and no client can delay the stop.
-#[derive(Debug)]
 #[must_use = "nothing is answered until `spawn` or `serve` is called"]
-pub struct ProbePort<L> {
-    listener: L,
+pub struct ProbePort<N: Network<TcpListener>> {
+    acceptor: Acceptor<N, TcpListener>,
     address: SocketAddr,
     probes: Probes,
 }
 
-impl<L: ProbeListener> ProbePort<L> {
+impl<N: Network<TcpListener> + HyperIo<N::Stream>> ProbePort<N> {
     /// Opens the port. `address` is a `SocketAddr`, `"host:port"`, or a port alone (`8081`,
     /// `"8081"`, `":8081"`), which means every IPv4 interface. Looking up a host's name blocks.
     ///
@@ -71,19 +47,30 @@ impl<L: ProbeListener> ProbePort<L> {
     ///
     /// On tokio: outside a runtime, or in one that was built without `enable_io`.
     pub fn bind(address: impl Display, probes: Probes) -> io::Result<Self> {
-        let typed = address.to_string();
-        let open = || {
-            let socket = TcpListener::bind(address::resolve(&typed)?)?;
-            socket.set_nonblocking(true)?;
-            Ok(Self {
-                address: socket.local_addr()?,
-                listener: L::adopt(socket)?,
-                probes,
-            })
-        };
-        open().map_err(|error: io::Error| {
-            let message = format!("cannot open the probe port at {typed:?}: {error}");
-            io::Error::new(error.kind(), message)
+        let listener = Listener::bind(address).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot open the probe port: {error}"))
+        })?;
+        Self::new(listener, probes)
+    }
+
+    /// Uses a socket that is open already, such as one from [`Listener::named`].
+    ///
+    /// # Errors
+    ///
+    /// If the executor refuses the socket.
+    ///
+    /// # Panics
+    ///
+    /// As [`bind`](Self::bind) does.
+    pub fn new(
+        listener: impl IntoListener<N, Kind = TcpListener>,
+        probes: Probes,
+    ) -> io::Result<Self> {
+        let listener = listener.into_listener()?;
+        Ok(Self {
+            acceptor: Acceptor::new(&listener)?,
+            address: listener.local_addr()?,
+            probes,
         })
     }
 
@@ -108,30 +95,30 @@ impl<L: ProbeListener> ProbePort<L> {
         limiter.close_all().await;
     }
 
-    async fn accept_loop(self, limiter: &mut ConnectionLimiter) {
+    async fn accept_loop(mut self, limiter: &mut ConnectionLimiter) {
         let runtime = self.probes.monitor().runtime();
-        let mut failing = false;
         loop {
-            match self.listener.accept().await {
-                Ok(stream) => {
-                    failing = false;
-                    let permit = limiter.acquire().await;
-                    runtime.spawn(serve_connection(stream, self.probes.clone(), permit));
-                    // An accept that is ready at once does not yield on every executor.
-                    yield_now().await;
+            let on_error = |error, is_first| {
+                if is_first {
+                    let text = format!("the probe port at {} cannot accept: {error}", self.address);
+                    log::problem(Level::WARN, text);
                 }
-                Err(error) => {
-                    if !std::mem::replace(&mut failing, true) {
-                        log::problem(
-                            Level::WARN,
-                            format!("the probe port at {} cannot accept: {error}", self.address),
-                        );
-                    }
-                    limiter.evict_idle();
-                    runtime.sleep(ACCEPT_PAUSE).await;
-                }
-            }
+                limiter.evict_idle();
+            };
+            let (stream, _) = self.acceptor.accept(runtime, on_error).await;
+            let permit = limiter.acquire().await;
+            runtime.spawn(serve_connection(
+                N::wrap(stream),
+                self.probes.clone(),
+                permit,
+            ));
         }
+    }
+}
+
+impl<N: Network<TcpListener>> fmt::Debug for ProbePort<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ProbePort").field(&self.address).finish()
     }
 }
 
