@@ -16,8 +16,7 @@ pub(crate) fn is_missing_runtime(message: &str) -> bool {
 
 /// Whether `message` is one of tokio's panics for a socket or a signal with no I/O driver.
 pub(crate) fn is_missing_io(message: &str) -> bool {
-    // The second is how tokio 1.49 puts it for a signal.
-    message.contains("but IO is disabled") || message.contains("there is no signal driver running")
+    message.contains("but IO is disabled")
 }
 
 /// Whether tokio has called the code that is running. Only the stack can tell when this crate is
