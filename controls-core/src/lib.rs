@@ -63,6 +63,8 @@ mod driver;
 pub mod fsm;
 #[cfg(feature = "generational")]
 mod generational;
+#[cfg(feature = "driver")]
+mod local;
 pub mod machines;
 pub mod policy;
 #[cfg(feature = "serde")]
@@ -75,14 +77,14 @@ mod values;
 pub use async_trait::async_trait;
 #[cfg(feature = "driver")]
 pub use driver::{
-    Child, Clock, Component, Context, Controller, Events, Failures, HealthCheck, Logger, Monitor,
-    Runtime, Service, Spawner, Subtask, Supervisor, Task, Timer,
+    Child, Clock, Component, Context, Controller, Elapsed, Events, Failures, HealthCheck, Logger,
+    Monitor, Runtime, Service, Spawner, Subtask, Supervisor, Task, Timer,
 };
 #[cfg(feature = "generational")]
 pub use generational::{Generational, GenerationalError, Lease};
 pub use machines::reports::{
     Cause, CheckKind, CheckResult, ChildStatus, Event, EventKind, Failure, Health, HealthReport,
-    Outcome, Reconciled, StopReport, Tree,
+    Outcome, Reconciled, StopReport, Tree, UnitError,
 };
 #[doc(inline)]
 pub use machines::{ControllerSettings, StopOrder, SupervisorSettings, Target};
@@ -91,8 +93,8 @@ pub use policy::RestartPolicy;
 #[cfg(all(feature = "serde", feature = "driver"))]
 pub use settings::UnitSettings;
 pub use values::{
-    BoxError, ChildState, Error, HealthStatus, Instant, Name, Panic, Path, Permanent, RunResult,
-    SharedError, State, StopKind, StopReason, UnitId, permanent,
+    BoxError, CancelledError, ChildState, Error, HealthStatus, Instant, Name, Panic, Path,
+    Permanent, RunResult, SharedError, State, StopKind, StopReason, UnitId, WaitReason, permanent,
 };
 
 /// The builders of the types at the crate's root.
@@ -106,7 +108,7 @@ pub mod builder {
 /// The futures that methods return, for code that has to name them.
 #[cfg(feature = "driver")]
 pub mod future {
-    pub use crate::driver::{Cancelled, Detach, Draining, Reconcile, Sleep};
+    pub use crate::driver::{Cancelled, Detach, Draining, Pause, Reconcile, Sleep, UnitWait};
 }
 
 /// Handles that keep nothing running, and the guard that does.

@@ -3,6 +3,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use controls_core::{Controller, Runtime};
@@ -19,6 +20,9 @@ pub trait Simulation: Send + Sync {
     /// Takes the controller of a call of `run`, which then leaves the process's signals, its exit
     /// and systemd alone.
     fn manage(&self, controller: &Controller);
+
+    /// Runs a task that is not `Send`, in place of a local executor or a pool of threads.
+    fn spawn_local(&self, task: Pin<Box<dyn Future<Output = ()>>>);
 }
 
 /// Sets this thread's simulation, and returns the one that it had.

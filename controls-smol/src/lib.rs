@@ -42,6 +42,7 @@
 #[cfg(feature = "async-std")]
 pub mod async_std;
 mod clock;
+mod local;
 #[cfg(any(feature = "probe-server", feature = "serve"))]
 mod net;
 #[cfg(feature = "probe-server")]
@@ -56,6 +57,7 @@ use async_task as _; // Only for its lower bound in the manifest.
 use controls_host::HostLogger;
 
 use clock::ReactorClock;
+pub use local::{local, pinned};
 // The glob below exports this too, but rustdoc would then not show the feature that it needs.
 #[cfg(feature = "serde")]
 pub use controls_core::UnitSettings;

@@ -180,6 +180,8 @@ impl Unit {
             }
             EventKind::Ready => Phase::Running,
             EventKind::Restarting { .. } => Phase::Backoff,
+            EventKind::Waiting { .. } if self.phase == Phase::Backoff => Phase::Idle,
+            EventKind::RunStopped => Phase::Idle,
             EventKind::Cancelled { .. } if self.phase != Phase::Abandoned => Phase::Stopping,
             EventKind::Abandoned => Phase::Abandoned,
             EventKind::RunFailed { .. } if self.phase != Phase::Stopping => Phase::Idle,
@@ -203,6 +205,7 @@ impl Record {
                 | EventKind::StopError { .. }
                 | EventKind::Aborted
                 | EventKind::Abandoned
+                | EventKind::RestartLimitReached
                 | EventKind::ReportDropped,
             ) => Severity::Serious,
             _ => Severity::None,

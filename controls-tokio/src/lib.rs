@@ -31,6 +31,7 @@
 //! | `serve` | `HttpServer` and `TcpServer`, and a `Listener` that systemd can pass in |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
 //! | `serde` | Settings from a file, `UnitSettings` among them, and `Serialize` for health reports |
+//! | `tokio-util` | `ContextExt::cancellation_token`, and `pinned` for futures that are not `Send` |
 //! | `grpc` | `grpc_health`, the standard gRPC health service for tonic |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -43,6 +44,7 @@
 mod clock;
 #[cfg(feature = "grpc")]
 mod grpc;
+mod local;
 #[cfg(any(feature = "probe-server", feature = "serve"))]
 mod net;
 #[cfg(feature = "probe-server")]
@@ -50,6 +52,8 @@ mod probe_server;
 #[cfg(feature = "serve")]
 mod serve;
 mod stalls;
+#[cfg(feature = "tokio-util")]
+mod token;
 
 use controls_host::{HostLogger, simulation};
 use tokio::runtime::Handle;
@@ -70,6 +74,7 @@ pub use controls_host::{
 };
 #[cfg(feature = "grpc")]
 pub use grpc::{GrpcHealth, grpc_health};
+pub use local::local;
 #[cfg(feature = "probe-server")]
 pub use probe_server::ProbeServer;
 #[cfg(any(feature = "probe-server", feature = "serve"))]
@@ -79,6 +84,8 @@ pub use {
     controls_host::{ConnectInfo, RequestBody},
     serve::{HttpServer, TcpServer},
 };
+#[cfg(feature = "tokio-util")]
+pub use {local::pinned, token::ContextExt};
 
 /// The tokio runtime that the caller is in. See [`runtime_on`].
 ///

@@ -30,10 +30,10 @@ mod tree;
 
 pub use api::{
     Child, Component, Controller, ControllerBuilder, Detach, Events, Failures, HealthCheck,
-    Monitor, Reconcile, Service, Supervisor, SupervisorBuilder, WeakController, WeakSupervisor,
-    has_panicked, root_of, tree_without_children, units_being_polled,
+    Monitor, Pause, Reconcile, Service, Supervisor, SupervisorBuilder, UnitWait, WeakController,
+    WeakSupervisor, has_panicked, on_unit_end, root_of, tree_without_children, units_being_polled,
 };
 pub use runtime::{Clock, Logger, Runtime, Sleep, Spawner, Task, Timer};
-pub use task::{Cancelled, Context, Draining, RunGuard, Subtask};
+pub use task::{Cancelled, Context, Draining, Elapsed, Requirement, Resource, RunGuard, Subtask};
 
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

@@ -97,6 +97,8 @@ impl<R> GenerationalBuilder<R> {
             config: Arc::new(self.0),
             latest: Mutex::new(None),
             startup: Mutex::default(),
+            outage: Arc::default(),
+            changed: Arc::default(),
         }))
     }
 }

@@ -10,10 +10,15 @@ use futures_lite::future::or;
 use super::generation::{Generation, State};
 use super::{Generational, GenerationalError, Lease};
 use crate::support::lock;
-use crate::{Child, Component, Context, Instant, Name, RunResult, Service, async_trait};
+use crate::{
+    Child, Component, Context, Instant, Name, RunResult, Service, StopReason, async_trait,
+};
 
 /// How long a run waits for the last run's release, beyond the wait for its leases.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// How long a stop lets a build go on. One that is nearly done is then released in order.
+const BUILD_GRACE: Duration = Duration::from_millis(100);
 
 /// A grace period for the status probe while a generation is being built.
 ///
@@ -47,12 +52,18 @@ impl<R> Drop for CloseGuard<R> {
 impl<R: Send + Sync + 'static> Generational<R> {
     /// A service that builds a generation for each run, and is ready once that is live.
     pub fn service(&self, name: impl Into<Name>) -> Service {
-        Service::of(name, self.clone())
+        Service::of(self.named(name.into()), self.clone())
     }
 
     /// As [`service`](Self::service), for a supervisor.
     pub fn child(&self, name: impl Into<Name>) -> Child {
-        Child::of(name, self.clone())
+        Child::of(self.named(name.into()), self.clone())
+    }
+
+    /// Lets those who wait name the resource before its first run.
+    fn named(&self, name: Name) -> Name {
+        lock(&self.0.outage).name = Some(name.clone());
+        name
     }
 
     /// Waits for the build, and then until the generation fails or the run is cancelled.
@@ -104,13 +115,20 @@ impl<R: Send + Sync + 'static> Generational<R> {
         let config = &self.0.config;
         let now = config.runtime.now();
         let half = |deadline| (deadline - cx.runtime().now()) / 2;
-        now + cx.deadline().map_or(config.lease_timeout, half)
+        let wait = cx.deadline().map_or(config.lease_timeout, half);
+        let is_building = self.0.latest().is_some_and(|latest| latest.is_building());
+        now + if is_building {
+            wait.min(BUILD_GRACE)
+        } else {
+            wait
+        }
     }
 }
 
 #[async_trait]
 impl<R: Send + Sync + 'static> Component for Generational<R> {
     async fn run(&self, cx: Context) -> RunResult {
+        self.watch_unit(&cx);
         let timeout = self.0.config.lease_timeout.saturating_add(RELEASE_TIMEOUT);
         // The probe passes while this waits for the last release, since `timeout` limits that wait.
         let startup = StartupGuard(&self.0.startup);
@@ -124,6 +142,9 @@ impl<R: Send + Sync + 'static> Component for Generational<R> {
         let guard = CloseGuard(begun?);
         let served = self.serve(&guard.0, startup, &cx).await;
         if !cx.is_cancelled() {
+            if let Err(error) = &served {
+                guard.0.note_error(&**error);
+            }
             // A failure is reported at once. The next run or the stop hook waits for the release.
             return served;
         }
@@ -132,6 +153,10 @@ impl<R: Send + Sync + 'static> Component for Generational<R> {
     }
 
     async fn stop(&self, cx: Context) -> RunResult {
+        // A unit that fails before its first run does so because of a service that it depends on.
+        if cx.attempt() == 0 && cx.stop_reason() == Some(StopReason::Dependency) {
+            self.watch_unit(&cx);
+        }
         // A unit that never ran stops only a generation from `Generational::start`. Any other
         // belongs to another unit.
         if cx.attempt() == 0 && self.0.latest().is_none_or(|latest| latest.unit.is_some()) {

@@ -1,5 +1,5 @@
 use crate::support::{catch, chain_text};
-use crate::{BoxError, Panic, SharedError};
+use crate::{BoxError, CancelledError, Name, Panic, SharedError};
 
 /// Why a call on a [`Generational`](crate::Generational) was refused or failed.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +41,30 @@ pub enum GenerationalError {
     /// The build or the probe panicked.
     #[error(transparent)]
     Panicked(#[from] Panic),
+    /// A lease was refused, of a resource that runs as a unit.
+    #[error("{name:?} is not available: {state}{}", last_error.as_ref().map_or_else(
+        String::new,
+        |error| format!("; its last error was: {error:#}"),
+    ))]
+    Unavailable {
+        /// The unit.
+        name: Name,
+        /// `NotLive`, `Building` or `Releasing`.
+        state: Box<Self>,
+        /// Why its last build failed, or its last generation did.
+        last_error: Option<SharedError>,
+    },
+    /// The unit that runs the resource has failed permanently.
+    #[error("it needs {name:?}, which has failed for good: {error:#}")]
+    Failed {
+        /// The unit.
+        name: Name,
+        /// Its error.
+        error: SharedError,
+    },
+    /// The run that waited for a lease was cancelled.
+    #[error(transparent)]
+    Cancelled(#[from] CancelledError),
     /// The executor dropped the task that would have released the resource. No start can follow.
     #[error("the executor shut down before the resource was released")]
     Abandoned,

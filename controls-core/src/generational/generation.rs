@@ -8,8 +8,9 @@ use event_listener::Event;
 use futures_lite::future::or;
 use tracing::Level;
 
-use super::GenerationalError;
-use super::config::Config;
+use super::error::copy_for_log;
+use super::follow::Outage;
+use super::{GenerationalError, Inner};
 use crate::support::{Problem, lock, wait_until};
 use crate::{BoxError, Instant, Path, Runtime, SharedError};
 
@@ -21,6 +22,9 @@ pub(super) struct Generation<R> {
     lease_timeout: Duration,
     state: Mutex<State<R>>,
     changed: Event,
+    /// These two belong to the `Generational`.
+    outage: Arc<Mutex<Outage>>,
+    availability_changed: Arc<Event>,
 }
 
 pub(super) enum Phase<R> {
@@ -39,6 +43,10 @@ pub(super) struct State<R> {
     pub(super) phase: Phase<R>,
     pub(super) was_live: bool,
     pub(super) leases: usize,
+    /// The units that need the resource, and have not wound down since it was closed.
+    pub(super) followers: usize,
+    /// The resource of a generation that is closed but not broken, for followers that are winding down.
+    pub(super) for_followers: Option<Arc<R>>,
     /// How many leases were out when the release began.
     pub(super) overdue_leases: usize,
     /// When the task stops waiting for the build or for leases.
@@ -74,8 +82,11 @@ impl<R> State<R> {
 }
 
 impl<R> Generation<R> {
-    pub(super) fn new(number: u64, unit: Option<Path>, config: &Config<R>) -> Self {
+    pub(super) fn new(number: u64, unit: Option<Path>, inner: &Inner<R>) -> Self {
+        let config = &inner.config;
         Self {
+            outage: inner.outage.clone(),
+            availability_changed: inner.changed.clone(),
             number,
             unit,
             runtime: config.runtime.clone(),
@@ -84,6 +95,8 @@ impl<R> Generation<R> {
                 phase: Phase::Building,
                 was_live: false,
                 leases: 0,
+                followers: 0,
+                for_followers: None,
                 overdue_leases: 0,
                 deadline: Instant::NEVER,
                 build_error: None,
@@ -150,8 +163,10 @@ impl<R> Generation<R> {
     /// Counts one more lease, which the caller must end with [`remove_lease`](Self::remove_lease).
     pub(super) fn add_lease(&self) -> Result<Arc<R>, GenerationalError> {
         let state = &mut *lock(&self.state);
-        let Phase::Live(resource) = &state.phase else {
-            return Err(state.phase_error());
+        let resource = match (&state.phase, &state.for_followers) {
+            (Phase::Live(resource), _) => resource,
+            (_, Some(resource)) if state.followers > 0 => resource,
+            _ => return Err(state.phase_error()),
         };
         state.leases += 1;
         Ok(resource.clone())
@@ -167,17 +182,67 @@ impl<R> Generation<R> {
         }
     }
 
+    /// Returns whether it is live. If so, the caller must call [`remove_follower`](Self::remove_follower).
+    pub(super) fn add_follower(&self) -> bool {
+        let mut state = lock(&self.state);
+        let is_live = matches!(state.phase, Phase::Live(_));
+        state.followers += usize::from(is_live);
+        is_live
+    }
+
+    pub(super) fn remove_follower(&self) {
+        let mut state = lock(&self.state);
+        state.followers -= 1;
+        if state.followers == 0 && state.is_closed() {
+            drop(state);
+            self.changed.notify(usize::MAX);
+        }
+    }
+
+    /// How long the release will wait for leases and followers. `None` until it is closed.
+    pub(super) fn time_left(&self) -> Option<Duration> {
+        let deadline = Some(lock(&self.state))
+            .filter(|state| state.is_closed())?
+            .deadline;
+        Some(
+            deadline
+                .finite()
+                .map_or(Duration::MAX, |deadline| deadline - self.runtime.now()),
+        )
+    }
+
+    pub(super) fn is_building(&self) -> bool {
+        matches!(lock(&self.state).phase, Phase::Building)
+    }
+
+    pub(super) fn announce(&self) {
+        self.availability_changed.notify(usize::MAX);
+    }
+
+    /// Keeps the text of an error, for the refusals that follow from it.
+    pub(super) fn note_error(&self, error: &dyn std::error::Error) {
+        let copy = copy_for_log(error).into();
+        let former = lock(&self.outage).last_error.replace(copy);
+        drop(former);
+    }
+
     /// Refuses new leases and asks the task to release the resource. A second call can only bring
     /// the deadline forward. Returns false if the generation has already finished.
     pub(super) fn close(&self, deadline: Instant, mut failure: Option<BoxError>) -> bool {
-        let (is_pending, _previous) = self.update(|state| {
+        let (is_pending, previous) = self.update(|state| {
             state.deadline = state.deadline.min(deadline);
             let previous = (!state.is_closed()).then(|| {
                 state.failure = failure.take();
+                if let (Phase::Live(resource), None) = (&state.phase, &state.failure) {
+                    state.for_followers = Some(resource.clone());
+                }
                 mem::replace(&mut state.phase, Phase::Releasing)
             });
             (!matches!(state.phase, Phase::Finished), previous)
         });
+        if previous.is_some() {
+            self.announce();
+        }
         is_pending
     }
 
@@ -188,7 +253,7 @@ impl<R> Generation<R> {
         }
     }
 
-    fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         lock(&self.state).is_closed()
     }
 

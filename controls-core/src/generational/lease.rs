@@ -52,6 +52,9 @@ impl<R> Lease<R> {
     pub fn fail(self, error: impl Into<BoxError>) {
         let error = error.into();
         let text = copy_for_log(&*error);
+        if !self.guard.0.is_closed() {
+            self.guard.0.note_error(&*error);
+        }
         self.guard.0.close_with_lease_timeout(Some(error));
         self.guard
             .0

@@ -7,6 +7,7 @@ mod builder;
 mod component;
 mod config;
 mod error;
+mod follow;
 mod generation;
 mod lease;
 mod supervisor;
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub use builder::GenerationalBuilder;
 use config::Config;
 pub use error::GenerationalError;
+use event_listener::Event;
 use generation::Generation;
 pub use lease::Lease;
 
@@ -54,6 +56,9 @@ struct Inner<R> {
     config: Arc<Config<R>>,
     latest: Mutex<Option<Arc<Generation<R>>>>,
     startup: Mutex<component::Startup>,
+    outage: Arc<Mutex<follow::Outage>>,
+    /// A generation has become live or been closed, or the unit has ended.
+    changed: Arc<Event>,
 }
 
 impl<R: Send + Sync + 'static> Generational<R> {
@@ -94,8 +99,13 @@ impl<R: Send + Sync + 'static> Generational<R> {
     ///
     /// # Errors
     ///
-    /// If none is live.
+    /// If none is live. For a resource that runs as a unit, the error has its name and last error.
     pub fn lease(&self) -> Result<Lease<R>, GenerationalError> {
+        self.lease_latest()
+            .map_err(|refusal| self.0.explain(refusal))
+    }
+
+    fn lease_latest(&self) -> Result<Lease<R>, GenerationalError> {
         Lease::new(self.0.latest().ok_or(GenerationalError::NotLive)?)
     }
 
@@ -105,8 +115,11 @@ impl<R: Send + Sync + 'static> Generational<R> {
     ///
     /// If none is live, or if the probe fails or panics.
     pub fn health(&self) -> Result<(), GenerationalError> {
-        let lease = self.lease()?;
-        catch(|| (self.0.config.probe)(&lease))?.map_err(GenerationalError::Unhealthy)
+        self.probe(&self.lease_latest()?)
+    }
+
+    fn probe(&self, lease: &Lease<R>) -> Result<(), GenerationalError> {
+        catch(|| (self.0.config.probe)(lease))?.map_err(GenerationalError::Unhealthy)
     }
 
     /// Refuses new leases, waits up to `budget` for those that are out, and then releases the
@@ -149,7 +162,7 @@ impl<R: Send + Sync + 'static> Generational<R> {
                 Some(last) => last.next_number(deadline).await?,
                 None => 1,
             };
-            let next = Arc::new(Generation::new(number, unit.clone(), config));
+            let next = Arc::new(Generation::new(number, unit.clone(), &self.0));
             // `last` keeps the replaced generation from being dropped under the lock.
             let mut latest = lock(&self.0.latest);
             if latest.as_ref().map(Arc::as_ptr) == last.as_ref().map(Arc::as_ptr) {

@@ -10,7 +10,7 @@ use super::GenerationalError;
 use super::config::Config;
 use super::error::copy_for_log;
 use super::generation::{Generation, Phase};
-use crate::policy::RestartTracker;
+use crate::policy::{ABANDON_AFTER, RestartTracker};
 use crate::support::{catch, catch_future};
 use crate::{BoxError, SharedError, Task};
 
@@ -51,6 +51,7 @@ impl<R> GenerationTask<R> {
             }
             Err(error) => {
                 let text = copy_for_log(&error);
+                self.generation.note_error(&error);
                 self.generation.update(|state| {
                     state.phase = Phase::Finished;
                     state.build_error.replace(error)
@@ -89,9 +90,15 @@ impl<R> GenerationTask<R> {
                 state.was_live = true;
             }
         });
-        let returned = generation.wait_for(|state| state.is_closed() && state.leases == 0);
+        generation.announce();
+        let returned =
+            generation.wait_for(|state| state.is_closed() && state.leases + state.followers == 0);
         or(returned, generation.deadline_expired()).await;
+        // Followers are aborted at that same deadline, and take a moment to be dropped.
+        let dropped = generation.wait_for(|state| state.followers == 0);
+        or(dropped, self.config.runtime.sleep(ABANDON_AFTER)).await;
         let count = generation.update(|state| {
+            state.for_followers = None;
             state.overdue_leases = state.leases;
             state.overdue_leases
         });
@@ -128,7 +135,10 @@ impl<R> GenerationTask<R> {
 
 impl<R> Drop for GenerationTask<R> {
     fn drop(&mut self) {
-        self.generation
-            .update(|state| mem::swap(&mut state.phase, &mut self.final_phase));
+        let resource = self.generation.update(|state| {
+            mem::swap(&mut state.phase, &mut self.final_phase);
+            state.for_followers.take()
+        });
+        drop(resource);
     }
 }

@@ -1,5 +1,8 @@
 //! What a driver reports about a unit.
 
+use alloc::boxed::Box;
+use core::time::Duration;
+
 use crate::policy::{Asked, Ending};
 use crate::values::{
     BoxError, Instant, Name, Panic, RunResult, SharedError, UserError, unwrap_permanent,
@@ -39,6 +42,10 @@ pub enum Input {
     Ready,
     /// The run says what it is doing.
     Detail(Name),
+    /// Whether the condition that the unit runs under holds. At first it does not.
+    Condition(bool),
+    /// The state of the resources that the unit needs. At first they are not live.
+    Resources(Box<Availability>),
     /// The unit must fail permanently, whatever its policy.
     Fail(SharedError),
     /// A destructor, a thread or a nested owner failed, too late to be the run's result.
@@ -51,6 +58,22 @@ pub enum Input {
     NestedTrouble(bool),
     /// An owner beneath an aborted unit has begun its own abort, or is making progress with it.
     NestedProgress,
+}
+
+/// Whether a unit can use a resource that it needs.
+#[derive(Clone, Debug)]
+pub enum Availability {
+    /// It can.
+    Live,
+    /// It cannot for now.
+    Down {
+        /// What the unit's status calls the resource.
+        name: Name,
+        /// The longest that a run may take to stop, since the resource is released then.
+        budget: Duration,
+    },
+    /// It never will, so it fails with this error.
+    Failed(SharedError),
 }
 
 /// The subtasks, threads and nested owners that outlast a run's future. The next run and the unit's
@@ -87,6 +110,20 @@ impl RunEnd {
             Err((error, true)) => Self::new(Ending::Permanent, Some(error)),
             Err((error, false)) => Self::new(Ending::Error, Some(error)),
         }
+    }
+
+    /// Makes an ordinary error permanent if `is_permanent` accepts it.
+    #[must_use]
+    pub fn permanent_if(mut self, is_permanent: impl FnOnce(&BoxError) -> bool) -> Self {
+        if self.ending == Ending::Error
+            && self
+                .error
+                .as_ref()
+                .is_some_and(|error| is_permanent(error.as_box()))
+        {
+            self.ending = Ending::Permanent;
+        }
+        self
     }
 
     /// The run panicked.

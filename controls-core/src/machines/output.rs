@@ -2,7 +2,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::command::Command;
-use super::reports::{Event, Failure, Reconciled};
+use super::reports::{Event, Failure, Reconciled, UnitError};
 use crate::values::{Error, StopKind, UnitId};
 
 /// Something that a machine needs its driver to do. What is rare is boxed, to keep this small.
@@ -24,6 +24,8 @@ pub enum Output<D> {
     Abandoned(UnitId),
     /// Tell the application of a terminal failure.
     Failed(Box<Failure>),
+    /// A unit has reached what [`Units::watch`](super::Units::watch) asked to hear of.
+    Reached(UnitId, Milestone, Box<Result<(), UnitError>>),
     /// Log or publish this.
     Event(Box<Event>),
     /// The owner's state or its startup has changed, or whether its units have trouble.
@@ -35,6 +37,17 @@ pub enum Output<D> {
     Reconciled(ReconcileId, Box<Result<Reconciled, Error>>),
     /// The data of wanted children that a reconcile did not need.
     Unused(Vec<D>),
+}
+
+/// A point in a unit's life that a caller can wait for. Its end ends every wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Milestone {
+    /// It is ready.
+    Ready,
+    /// The run that is under way has stopped.
+    RunStopped,
+    /// It has finished, failed permanently or been stopped.
+    Ended,
 }
 
 /// Identifies one call of [`reconcile`](super::SupervisorMachine::reconcile). Later calls have greater ids.

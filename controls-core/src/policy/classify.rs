@@ -56,6 +56,7 @@ pub enum Verdict {
 pub fn classify(rules: &Rules, ending: Ending, asked: Asked) -> Verdict {
     match (ending, asked) {
         (Ending::Returned, Asked::Nothing) => match rules.role {
+            Role::Service if rules.stops_when_done => Verdict::Finished,
             Role::Service => Verdict::Failure,
             Role::Child
                 if rules

@@ -19,3 +19,6 @@ pub use rules::{ReadyOn, Role, Rules};
 pub use sliding_window::SlidingWindow;
 pub use start_window::StartWindow;
 pub use tracker::RestartTracker;
+
+/// The default of [`Rules::outage_notice`], for a unit that follows a resource or another service.
+pub const OUTAGE_NOTICE: core::time::Duration = core::time::Duration::from_secs(2);

@@ -1,6 +1,6 @@
 use core::time::Duration;
 
-use crate::values::Instant;
+use crate::values::{BoxError, Instant};
 
 /// A setting that makes no sense.
 pub(crate) struct BrokenRule {
@@ -34,6 +34,17 @@ pub struct RestartPolicy {
     pub(super) reset_after: Duration,
     pub(super) at_most: Option<(u32, Duration)>,
     pub(crate) health_threshold: Option<(u32, Duration)>,
+    pub(crate) is_permanent: Option<ErrorPredicate>,
+}
+
+/// A plain function, so that a policy stays a value. Only the driver calls it, outside its locks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ErrorPredicate(pub(crate) fn(&BoxError) -> bool);
+
+impl PartialEq for ErrorPredicate {
+    fn eq(&self, other: &Self) -> bool {
+        core::ptr::fn_addr_eq(self.0, other.0)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +67,7 @@ impl RestartPolicy {
             reset_after: Duration::from_secs(30),
             at_most: None,
             health_threshold: None,
+            is_permanent: None,
         }
     }
 
@@ -125,6 +137,20 @@ impl RestartPolicy {
     /// was ready, the next is allowed twice as many, so that a slow start succeeds in the end.
     pub const fn health_threshold(mut self, failures: u32, interval: Duration) -> Self {
         self.health_threshold = Some((failures, interval));
+        self
+    }
+
+    /// Never restarts after an error that `is_permanent` accepts, as if it were marked
+    /// [`permanent`](crate::permanent). The unit keeps this if a later policy, such as one from a file,
+    /// has none.
+    ///
+    /// ```
+    /// use controls_core::RestartPolicy;
+    ///
+    /// let policy = RestartPolicy::on_failure().permanent_if(|error| error.is::<std::num::ParseIntError>());
+    /// ```
+    pub const fn permanent_if(mut self, is_permanent: fn(&BoxError) -> bool) -> Self {
+        self.is_permanent = Some(ErrorPredicate(is_permanent));
         self
     }
 

@@ -68,6 +68,19 @@ pub struct Rules {
     pub recover_panics: bool,
     /// A child is removed when it ends.
     pub detach_when_done: bool,
+    /// It keeps its closure when it ends, so that a restart by name can run it again.
+    pub keeps_closure: bool,
+    /// A service may finish, and its end begins the shutdown.
+    pub stops_when_done: bool,
+    /// The longest that one call of its closure may take: a run, a setup or a job.
+    pub run_timeout: Option<Duration>,
+    /// It runs only while its driver reports that a condition holds.
+    pub has_condition: bool,
+    /// It runs only while its driver reports that its resources are live.
+    pub needs_resources: bool,
+    /// How long a failure that would be terminal waits to see whether something that the unit follows
+    /// goes down too, and so explains it.
+    pub outage_notice: Duration,
 }
 
 impl Rules {
@@ -90,12 +103,23 @@ impl Rules {
             ready_on: ReadyOn::Run,
             recover_panics: false,
             detach_when_done: false,
+            keeps_closure: false,
+            stops_when_done: false,
+            run_timeout: None,
+            has_condition: false,
+            needs_resources: false,
+            outage_notice: Duration::ZERO,
         }
     }
 
     /// Whether a panic of this unit's run must end the process.
     pub fn panic_is_fatal(&self) -> bool {
         self.role == Role::Service && !self.recover_panics
+    }
+
+    /// Whether the library must never stop it in order to run it again.
+    pub fn runs_only_once(&self) -> bool {
+        self.once || self.single_use
     }
 
     /// How many failed probes in a row stop the unit, and the time between probes.
@@ -119,6 +143,24 @@ impl Rules {
         }
         if self.stop_hooks > usize::from(u16::MAX) {
             return Err(invalid("a unit can have at most 65,535 stop hooks"));
+        }
+        if self.run_timeout == Some(Duration::ZERO) {
+            return Err(invalid("run_timeout must be more than zero"));
+        }
+        if self.keeps_closure && self.detach_when_done {
+            return Err(invalid(
+                "a child cannot both keep its closure and be detached when it is done",
+            ));
+        }
+        if self.stops_when_done && (self.is_setup || self.period.is_some()) {
+            return Err(invalid(
+                "stop_when_done needs a service that can finish, and not a setup or a periodic one",
+            ));
+        }
+        if self.runs_only_once()
+            && (self.keeps_closure || self.has_condition || self.needs_resources)
+        {
+            return Err(Error::RestartOnOnce { name: name.clone() });
         }
         let Some(policy) = &self.restart else {
             return Ok(());

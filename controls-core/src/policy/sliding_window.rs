@@ -45,6 +45,11 @@ impl SlidingWindow {
         expiry
     }
 
+    /// Stops counting the latest event.
+    pub fn remove_latest(&mut self) {
+        self.expiries.pop_back();
+    }
+
     /// Stops counting the event for which [`record`](Self::record) returned `expiry`.
     pub fn remove(&mut self, expiry: Instant) {
         if let Some(index) = self.expiries.iter().rposition(|&at| at == expiry) {

@@ -25,13 +25,20 @@ pub struct UnitSettings {
     pub restart: Option<RestartPolicy>,
     /// The longest that the unit may take to stop.
     pub stop_timeout: Option<Duration>,
+    /// The longest that a run or a job may take.
+    pub run_timeout: Option<Duration>,
+    /// Whether the unit is to keep its closure when it ends.
+    pub keep_closure: bool,
 }
 
 pub(super) fn unit(mut setting: Setting) -> Read<UnitSettings> {
-    let [restart, stop_timeout] = setting.table(["restart", "stop_timeout"])?;
+    let [restart, stop_timeout, run_timeout, keep_closure] =
+        setting.table(["restart", "stop_timeout", "run_timeout", "keep_closure"])?;
     Ok(UnitSettings {
         restart: restart.map(restart::policy).transpose()?,
         stop_timeout: optional(&stop_timeout, Setting::duration)?,
+        run_timeout: optional(&run_timeout, Setting::nonzero_duration)?,
+        keep_closure: optional(&keep_closure, Setting::flag)?.unwrap_or_default(),
     })
 }
 
@@ -47,6 +54,12 @@ macro_rules! takes_settings {
                 }
                 if let Some(timeout) = settings.stop_timeout {
                     self = self.stop_timeout(timeout);
+                }
+                if let Some(limit) = settings.run_timeout {
+                    self = self.run_timeout(limit);
+                }
+                if settings.keep_closure {
+                    self = self.keep_closure();
                 }
                 self
             }

@@ -1,10 +1,11 @@
 use alloc::string::String;
 
-use super::{Name, Path, UnitId};
+use super::{Name, Path, StopKind, UnitId};
 
 /// Why a supervisor or a controller refused a call. A refused call changes nothing.
 ///
-/// [`Error::DetachTimeout`] is the exception: that detach or replace took effect, but not cleanly.
+/// [`Error::DetachTimeout`] and [`Error::PauseTimeout`] are the exceptions: that call took effect, but
+/// not cleanly.
 ///
 /// ```
 /// use controls_core::{Child, Error, Supervisor};
@@ -67,7 +68,9 @@ pub enum Error {
         id: UnitId,
     },
     /// A `once` unit was given a setting that would run it again.
-    #[error("{name:?} can run only once, so it cannot be restarted")]
+    #[error(
+        "{name:?} can run only once, so it cannot be restarted, paused or made to follow something"
+    )]
     RestartOnOnce {
         /// The unit.
         name: Name,
@@ -123,6 +126,14 @@ pub enum Error {
         name: Name,
         /// True if the child was aborted and is gone. False if its thread is stuck.
         name_free: bool,
+    },
+    /// The unit is paused, but its run did not stop within the budget.
+    #[error("{name:?} is paused, but did not stop in time and was {kind}")]
+    PauseTimeout {
+        /// The unit.
+        name: Name,
+        /// Whether it was aborted or abandoned.
+        kind: StopKind,
     },
 }
 

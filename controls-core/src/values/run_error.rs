@@ -47,6 +47,10 @@ impl UserError {
     pub(crate) fn new(error: impl Into<BoxError>) -> Self {
         Self(error.into())
     }
+
+    pub(crate) fn as_box(&self) -> &BoxError {
+        &self.0
+    }
 }
 
 #[cfg(feature = "driver")]

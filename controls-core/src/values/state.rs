@@ -54,7 +54,7 @@ worded_enum! {
 worded_enum! {
     /// Where a child or a service is in its life.
     ChildState {
-        /// Waiting for its owner to start it.
+        /// Waiting for its owner to start it, or for what its [`WaitReason`] says.
         Pending = "pending",
         /// A run is under way.
         Running = "running",
@@ -82,7 +82,7 @@ worded_enum! {
         Detach = "detach",
         /// Its probes or its heartbeat failed too often in a row.
         Unhealthy = "unhealthy",
-        /// A service that it is bound to is restarting or has failed.
+        /// A service that it is bound to, or a resource that it needs, is restarting or has failed.
         Dependency = "dependency",
         /// The run ended by itself.
         Ended = "ended",
@@ -90,6 +90,27 @@ worded_enum! {
         Restart = "restart",
         /// A child of the same name is to take its place.
         Replace = "replace",
+        /// It is being paused.
+        Pause = "pause",
+        /// The condition that it runs under no longer holds.
+        Condition = "condition",
+        /// Its run or its job has reached its time limit.
+        Timeout = "timeout",
+    }
+}
+
+worded_enum! {
+    /// Why a unit that could run does not.
+    #[non_exhaustive]
+    WaitReason {
+        /// It has been paused.
+        Paused = "paused",
+        /// The condition that it runs under does not hold.
+        Condition = "condition",
+        /// A resource that it needs is not live.
+        Resource = "resource",
+        /// As many of its siblings are running as their supervisor allows.
+        Capacity = "capacity",
     }
 }
 

@@ -83,7 +83,8 @@ fn a_restart_tells_the_service_and_its_dependant_different_reasons() {
 #[test]
 fn a_failed_service_keeps_its_own_error_when_its_dependency_fails_too() {
     let (mut machine, [a, b]) = ready();
-    machine.run_ended(b, failure("its own"), at(0));
+    let for_good = RunEnd::returned(Err(permanent("its own")), |_| false);
+    machine.run_ended(b, for_good, at(0));
     machine.exited(a, Some(failure("down")), false, at(0));
     outputs(&mut machine);
     assert_eq!(last_error(&machine, "b"), "its own");

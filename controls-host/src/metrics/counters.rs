@@ -10,9 +10,14 @@ const PANICS: &str = "controls_panics_total";
 const JOB_FAILURES: &str = "controls_job_failures_total";
 const TERMINAL_FAILURES: &str = "controls_terminal_failures_total";
 const DROPPED_REPORTS: &str = "controls_dropped_reports_total";
+const RESTART_LIMITS: &str = "controls_restart_limits_reached_total";
 const STOP_DURATION: &str = "controls_stop_duration_seconds";
 
-const COUNTERS: [(&str, &str); 5] = [
+const COUNTERS: [(&str, &str); 6] = [
+    (
+        RESTART_LIMITS,
+        "Supervisors that stopped at their restart limit.",
+    ),
     (RESTARTS, "Runs after a unit's first."),
     (PANICS, "Runs that panicked."),
     (
@@ -48,6 +53,7 @@ pub(super) fn count(event: &Event, labels: impl FnOnce() -> Labels) {
         | EventKind::StopError { panicked: true, .. } => PANICS,
         EventKind::JobFailed { .. } => JOB_FAILURES,
         EventKind::Failed { .. } => TERMINAL_FAILURES,
+        EventKind::RestartLimitReached => RESTART_LIMITS,
         EventKind::ReportDropped => DROPPED_REPORTS,
         EventKind::Stopped {
             kind,

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use controls_core::support::{lock, tree_without_children, wait_until};
-use controls_core::{ChildState, Event, EventKind, Monitor, State, Tree};
+use controls_core::{Event, EventKind, Monitor, State, Tree, WaitReason};
 use futures_lite::FutureExt;
 
 use super::labels::Labeller;
-use super::totals::{Contribution, UnitCounts};
+use super::totals::{Column, Contribution, UnitCounts};
 
 /// How long to wait after a change, so that a burst of changes reads the tree only once.
 const DEBOUNCE: Duration = Duration::from_millis(250);
@@ -103,18 +103,32 @@ impl Gauges {
     fn count_units(&self, tree: &Tree) -> UnitCounts {
         let labeller = Labeller::new(self.child_names);
         let mut by_labels = UnitCounts::new();
-        let mut add = |labels, counts: &mut dyn Iterator<Item = (ChildState, usize)>| {
+        let mut add = |labels, counts: &mut dyn Iterator<Item = (Column, usize)>| {
             let totals = by_labels.entry(labels).or_default();
             counts.for_each(|(state, count)| *totals.entry(state).or_default() += count);
         };
         for branch in tree.branches() {
             if let Some(labels) = labeller.shared_by_units(&branch.path, tree) {
-                add(labels, &mut branch.counts.iter());
+                let states = branch
+                    .counts
+                    .iter()
+                    .map(|(state, count)| (Column::State(state), count));
+                let waits = WaitReason::ALL
+                    .iter()
+                    .map(|&reason| (Column::Waiting(reason), branch.counts.waiting(reason)));
+                add(labels, &mut states.chain(waits));
                 continue;
             }
             for unit in branch.units.iter() {
                 let labels = labeller.of_unit(&branch.path, &unit.name, || tree);
-                add(labels, &mut [(unit.state, 1)].into_iter());
+                let columns = [
+                    Some(Column::State(unit.state)),
+                    unit.waits_for.map(Column::Waiting),
+                ];
+                add(
+                    labels,
+                    &mut columns.into_iter().flatten().map(|column| (column, 1)),
+                );
             }
         }
         by_labels

@@ -6,19 +6,27 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use controls_core::ChildState;
 use controls_core::support::lock;
+use controls_core::{ChildState, WaitReason};
 use metrics::{describe_gauge, gauge};
 
 use super::counters;
 use super::labels::Labels;
 
 const UNITS: &str = "controls_units";
+const WAITING: &str = "controls_units_waiting";
 
-pub(super) type UnitCounts = BTreeMap<Labels, BTreeMap<ChildState, usize>>;
+/// What a unit is counted under. One that waits has both.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Column {
+    State(ChildState),
+    Waiting(WaitReason),
+}
+
+pub(super) type UnitCounts = BTreeMap<Labels, BTreeMap<Column, usize>>;
 
 /// The key includes the recorder's address, since a thread can have a recorder of its own.
-static TOTALS: Mutex<BTreeMap<(usize, Labels, ChildState), usize>> = Mutex::new(BTreeMap::new());
+static TOTALS: Mutex<BTreeMap<(usize, Labels, Column), usize>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn current_recorder() -> usize {
     metrics::with_recorder(|recorder| std::ptr::from_ref(recorder).addr())
@@ -43,28 +51,38 @@ impl Contribution {
         }
 
         describe_gauge!(UNITS, "Services and children, by state.");
+        describe_gauge!(WAITING, "Units that wait, by what for.");
         counters::describe();
         let gone = former
             .keys()
             .filter(|labels| !self.counts.contains_key(labels));
         for labels in self.counts.keys().chain(gone) {
             counters::register_at_zero(labels);
+            let total = |column| {
+                totals
+                    .get(&(recorder, labels.clone(), column))
+                    .copied()
+                    .unwrap_or(0) as f64
+            };
             for &state in ChildState::ALL {
-                let total = totals.get(&(recorder, labels.clone(), state));
                 gauge!(UNITS, labels.with("state", state.as_str()))
-                    .set(total.copied().unwrap_or(0) as f64);
+                    .set(total(Column::State(state)));
+            }
+            for &reason in WaitReason::ALL {
+                gauge!(WAITING, labels.with("reason", reason.as_str()))
+                    .set(total(Column::Waiting(reason)));
             }
         }
     }
 
-    fn entries(&self) -> impl Iterator<Item = ((usize, Labels, ChildState), usize)> {
+    fn entries(&self) -> impl Iterator<Item = ((usize, Labels, Column), usize)> {
         self.counts.iter().flat_map(|(labels, counts)| {
             let counts = counts.iter().filter(|(_, count)| **count > 0);
             counts.map(|(&state, &count)| ((self.recorder, labels.clone(), state), count))
         })
     }
 
-    fn subtract_from(&self, totals: &mut BTreeMap<(usize, Labels, ChildState), usize>) {
+    fn subtract_from(&self, totals: &mut BTreeMap<(usize, Labels, Column), usize>) {
         for (key, count) in self.entries() {
             let left = totals.remove(&key).unwrap_or(0).saturating_sub(count);
             totals.extend((left > 0).then_some((key, left)));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use controls_core::handle::RunGuard;
 use controls_core::support::{Problem, catch_future, wait_until};
-use controls_core::{BoxError, Context, RunResult};
+use controls_core::{BoxError, CancelledError, Context, RunResult};
 use event_listener::Event;
 use tracing::Level;
 
@@ -234,6 +234,8 @@ impl Running {
         self.has_ended = true;
         match result {
             Ok(Ok(())) => {}
+            Ok(Err(error))
+                if self.connections.cx.is_cancelled() && CancelledError::is_behind(&*error) => {}
             Ok(Err(error)) => self
                 .connections
                 .failed(Level::WARN, "a connection failed", error),

@@ -6,8 +6,8 @@
 //! 2. `tasks` and `executor` store and poll tasks, and `timers` and `clock` keep virtual time.
 //! 3. `livelock` detects tasks that keep running while time stands still.
 //! 4. `engine` is how tokio joins in, and `simulation` defines [`Sim`].
-//! 5. `diagnosis`, `running` and `anywhere` add its methods that report a stuck run, run tasks and
-//!    inject an action.
+//! 5. `diagnosis`, `running`, `anywhere` and `local` add its methods that report a stuck run, run
+//!    tasks, inject an action and take work that is not `Send`.
 //! 6. `tokio` is that engine.
 
 mod anywhere;
@@ -16,6 +16,7 @@ mod diagnosis;
 mod engine;
 mod executor;
 mod livelock;
+mod local;
 mod rng;
 mod running;
 mod scheduler;

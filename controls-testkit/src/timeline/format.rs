@@ -98,6 +98,10 @@ fn event(kind: &EventKind) -> String {
                 None => how.into(),
             }
         }
+        EventKind::Waiting { text, .. } => text.to_string(),
+        EventKind::RestartLimitReached => "reached the restart limit".into(),
+        EventKind::Recovered => "recovered".into(),
+        EventKind::RunStopped => "run stopped".into(),
         EventKind::Removed => "removed".into(),
         EventKind::ReportDropped => "its failure report was dropped".into(),
         other => format!("{other:?}"),

@@ -125,7 +125,7 @@ fn a_dependant_in_backoff_waits_for_its_dependency_too() {
 fn a_dependant_that_failed_permanently_neither_returns_nor_holds_up_its_dependency() {
     simulate(async |w| {
         let _app = w
-            .control([flaky_root(w), bound(w, "b", "root", Fail(200))])
+            .control([flaky_root(w), bound(w, "b", "root", FailForGood(200))])
             .await;
         w.pass(5000).await;
         assert_eq!(

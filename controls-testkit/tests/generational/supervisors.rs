@@ -68,7 +68,7 @@ fn a_shutdown_anywhere_is_clean() {
         let app = running(sim, pool.service("pool"));
         let outcome = sim.stop_anywhere(SECOND, &app);
         assert!(outcome.is_clean(), "{outcome}");
-        assert_refused!(pool.lease(), NotLive);
+        assert_refused!(pool.lease(), Unavailable { .. });
     });
 }
 

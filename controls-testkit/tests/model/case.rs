@@ -39,6 +39,8 @@ pub(crate) struct Settings {
     pub(crate) stop_on_failure: bool,
     pub(crate) by_dependencies: bool,
     pub(crate) start_limit: Option<(u32, Duration)>,
+    pub(crate) restart_limit: Option<(u32, Duration)>,
+    pub(crate) max_running: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,8 @@ pub(crate) enum Call {
     /// Through the context of the latest run that is still alive.
     RequestShutdown,
     Restart(&'static str),
+    Pause(&'static str, Duration),
+    Resume(&'static str),
     DropHandle,
     /// Empties `failures()`, and subscribes the first time.
     ReadFailures,
@@ -122,6 +126,9 @@ pub(crate) enum Trait {
     Hook(Duration),
     StopTimeout(Duration),
     ReadyAfter(Duration),
+    RunTimeout(Duration),
+    /// It runs under a condition that flips with that period, a few times.
+    RunWhile(Duration),
     DetachWhenDone,
     Revision(u64),
     RecoverPanics,

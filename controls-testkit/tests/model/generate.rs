@@ -16,7 +16,13 @@ pub(crate) fn case(kind: Kind, mode: Mode, seed: u64) -> Case {
         calls.push(Call::Start);
     }
     for _ in 0..draw.rng.usize(1..30) {
-        calls.push(draw.call(kind));
+        // The model does not predict a paused child's place in the queue of a limit.
+        let may_pause = draw.racing() || settings.start_limit.is_none();
+        calls.push(match draw.rng.u8(..12) {
+            0 if may_pause => Call::Pause(draw.name(), draw.any()),
+            1 if may_pause => Call::Resume(draw.name()),
+            _ => draw.call(kind),
+        });
     }
     Case {
         seed,
@@ -82,6 +88,9 @@ impl Draw {
             by_dependencies: self.racing() && self.one_in(2),
             start_limit: (kind == Kind::Supervisor && self.one_in(3))
                 .then(|| (self.rng.u32(1..4), self.period())),
+            restart_limit: (self.racing() && self.one_in(5))
+                .then(|| (self.rng.u32(..4), self.period())),
+            max_running: (self.racing() && self.one_in(4)).then(|| self.rng.u32(1..3)),
         }
     }
 
@@ -229,6 +238,12 @@ impl Draw {
             }
             if self.racing() && self.one_in(5) {
                 traits.push(Trait::Holds(self.span() * self.rng.u32(1..6)));
+            }
+            if self.racing() && self.one_in(6) {
+                traits.push(Trait::RunTimeout(self.span()));
+            }
+            if self.racing() && !once && self.one_in(6) {
+                traits.push(Trait::RunWhile(self.span()));
             }
             if once == self.one_in(4) {
                 traits.push(Trait::Policy(self.policy()));

@@ -1,6 +1,6 @@
 //! What must hold of any journal, however the calls raced.
 
-use crate::case::{Ending, NEVER, Settings, Tag, Trait, Unit, find};
+use crate::case::{Ending, Kind, NEVER, Settings, Tag, Trait, Unit, find};
 use crate::journal::{Entry, Fact::*};
 use crate::links;
 use crate::search::{Verdict, ensure};
@@ -28,6 +28,7 @@ fn every_caller_gets_the_same_report(journal: &[Entry]) -> Verdict {
 
 fn among_siblings(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
     starts_keep_their_limit(settings, units, journal)?;
+    runs_keep_their_limit(settings, units, journal)?;
     runs_do_not_overlap(units, journal)?;
     links::threads_hold_back_their_name(units, journal)?;
     links::dependants_wait_for_a_nested_startup(units, journal)?;
@@ -64,6 +65,28 @@ fn starts_keep_their_limit(settings: &Settings, units: &[Unit], journal: &[Entry
         ensure!(
             crowd[limit as usize].0 - crowd[0].0 >= period,
             "too many starts in {period:?}: {crowd:?}"
+        );
+    }
+    Ok(())
+}
+
+fn runs_keep_their_limit(settings: &Settings, units: &[Unit], journal: &[Entry]) -> Verdict {
+    let Some(limit) = settings
+        .max_running
+        .filter(|_| settings.kind == Kind::Supervisor)
+    else {
+        return Ok(());
+    };
+    let mut busy = Busy::default();
+    for (at, fact) in journal {
+        busy.follow(fact);
+        let running = units
+            .iter()
+            .filter(|unit| busy.runs.contains(&unit.tag))
+            .count();
+        ensure!(
+            running <= limit as usize,
+            "at {at:?}, {running} children ran at once"
         );
     }
     Ok(())
@@ -125,7 +148,7 @@ fn hooks_run_once_a_stop(unit: &Unit, journal: &[Entry]) -> Verdict {
                 "at {at:?}, {tag} was restarted by force without its hook"
             );
             ensure!(
-                !hooked || forced || find!(unit, BoundTo(_)),
+                !hooked || forced || find!(unit, BoundTo(_) | RunTimeout(_) | RunWhile(_)),
                 "at {at:?}, {tag} got a hook before a restart that nobody forced"
             );
             // A restart asked for before a run's first poll applies to that run.

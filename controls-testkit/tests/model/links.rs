@@ -118,7 +118,11 @@ pub(crate) fn dependants_wait_for_a_nested_startup(units: &[Unit], journal: &[En
         !member.traits.iter().any(|found| {
             matches!(
                 found,
-                Trait::Once | Trait::Nests(..) | Trait::DependsOn(_) | Trait::BoundTo(_)
+                Trait::Once
+                    | Trait::Nests(..)
+                    | Trait::DependsOn(_)
+                    | Trait::BoundTo(_)
+                    | Trait::RunWhile(_)
             )
         })
     };

@@ -11,6 +11,7 @@ mod monitor;
 mod owner;
 mod reconcile;
 mod service;
+mod steering;
 mod supervisor;
 mod unit_builder;
 
@@ -22,5 +23,6 @@ pub use events::Events;
 pub use failures::Failures;
 pub use monitor::{Monitor, has_panicked, root_of, tree_without_children, units_being_polled};
 pub use reconcile::Reconcile;
+pub use steering::{Pause, UnitWait, on_unit_end};
 pub use supervisor::{Supervisor, SupervisorBuilder, WeakSupervisor};
 pub use unit_builder::{Child, Service};

@@ -17,7 +17,7 @@ macro_rules! owner_api {
             /// # Errors
             ///
             /// [`Error::Stopped`] once a stop has begun, and [`Error::InvalidSetting`] for a
-            /// supervisor whose limit allows no start.
+            /// supervisor with a limit that makes no sense.
             pub fn start(&self) -> Result<(), Error> {
                 crate::driver::lifecycle::start(&self.owner)
             }
@@ -33,7 +33,8 @@ macro_rules! owner_api {
             }
 
             /// Stops the unit's run and starts another, or ends its backoff, and returns at once. The
-            /// stop hook runs in between, and the restart policy is not charged.
+            /// stop hook runs in between, and the restart policy is not charged. A unit that has ended runs
+            /// again if it was marked `keep_closure`.
             ///
             /// # Errors
             ///

@@ -99,6 +99,13 @@ impl Service {
         self
     }
 
+    /// For a batch program: the service may return `Ok`, and the shutdown then begins and counts as
+    /// asked for. Its terminal failure begins the shutdown too.
+    pub fn stop_when_done(mut self) -> Self {
+        self.spec.rules.stops_when_done = true;
+        self
+    }
+
     /// Makes a panic an ordinary failure, for the restart policy to judge. Otherwise it begins the
     /// shutdown, and the exit code is 101.
     pub fn recover_panics(mut self) -> Self {

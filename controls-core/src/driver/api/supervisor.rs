@@ -89,6 +89,21 @@ impl SupervisorBuilder {
         self
     }
 
+    /// Allows `restarts` of all children together in any sliding `window`. The child that would need
+    /// one more fails permanently, and the supervisor stops with a report that is not clean. As a unit
+    /// it has then failed, so its parent decides what follows. The default is no limit.
+    pub fn restart_limit(mut self, restarts: u32, window: Duration) -> Self {
+        self.settings.restart_limit = Some((restarts, window));
+        self
+    }
+
+    /// Lets at most `children` run at once. The others wait in order, and so does a restart. The
+    /// default is no limit, and zero makes [`start`](Supervisor::start) fail.
+    pub fn max_running(mut self, children: u32) -> Self {
+        self.settings.max_running = Some(children);
+        self
+    }
+
     /// The supervisor, in the state `New`.
     pub fn build(self) -> Supervisor {
         let machine = SupervisorMachine::new(self.runtime.fresh_seed(), &self.settings);

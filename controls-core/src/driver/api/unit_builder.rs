@@ -3,7 +3,10 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{self, Poll};
 use std::time::Duration;
+
+use pin_project_lite::pin_project;
 
 use super::{Component, Monitor};
 use crate::driver::owner::{Machine, Probe, ServiceProbes};
@@ -58,6 +61,22 @@ fn adopt_nested_owner(Monitor(owner): Monitor) -> bool {
     let mut locked = owner.lock();
     locked.is_component = true;
     matches!(&locked.machine, Machine::Controller(machine) if machine.has_cleanups())
+}
+
+pin_project! {
+    // An async block would keep room for the run twice.
+    struct IntoRunResult<F> {
+        #[pin]
+        run: F,
+    }
+}
+
+impl<F: Future<Output = Result<(), E>>, E: Into<BoxError>> Future for IntoRunResult<F> {
+    type Output = RunResult;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<RunResult> {
+        self.project().run.poll(cx).map_err(Into::into)
+    }
 }
 
 /// A required part of a process, for a [`Controller`](crate::Controller) to run.
@@ -123,6 +142,30 @@ macro_rules! unit_builder {
                 Fut: Future<Output = RunResult> + Send + 'static,
             {
                 Self::from_spec(UnitSpec::new(Role::$unit, name.into(), new_task(run)))
+            }
+
+            /// Like [`new`](Self::new), for a plain `async fn` with any error type. Each run gets a clone of
+            /// `state`.
+            ///
+            /// ```
+            #[doc = concat!("use controls_core::{", stringify!($unit), ", Context};")]
+            ///
+            /// async fn consume(cx: Context, topic: String) -> anyhow::Result<()> {
+            ///     println!("consuming {topic}");
+            ///     cx.cancelled().await;
+            ///     Ok(())
+            /// }
+            ///
+            #[doc = concat!("let consumer = ", stringify!($unit), "::with(\"orders\", String::from(\"orders\"), consume);")]
+            /// ```
+            pub fn with<S, F, Fut, E>(name: impl Into<Name>, state: S, mut run: F) -> Self
+            where
+                S: Clone + Send + 'static,
+                F: FnMut(Context, S) -> Fut + Send + 'static,
+                Fut: Future<Output = Result<(), E>> + Send + 'static,
+                E: Into<BoxError>,
+            {
+                Self::new(name, move |cx| IntoRunResult { run: run(cx, state.clone()) })
             }
 
             /// For work that owns something it cannot make again, such as a listener or a receiver.
@@ -211,6 +254,9 @@ macro_rules! unit_builder {
 
             /// Restarts the unit by `policy`. With no policy, its first failure is terminal.
             pub fn restart(mut self, policy: RestartPolicy) -> Self {
+                if let Some(predicate) = policy.is_permanent {
+                    self.spec.task.as_mut().extras().is_permanent = Some(predicate.0);
+                }
                 self.spec.rules.restart = (!policy.has_no_effect()).then_some(policy);
                 self
             }

@@ -59,13 +59,21 @@ impl Entry {
             }
             EventKind::JobFailed { error } => warning("job failed").error(error.clone()),
             EventKind::JobOverdue { error } => warning("job overdue").error(error.clone()),
+            EventKind::RestartLimitReached => Problem::new(
+                Level::ERROR,
+                "the restart limit is reached, so its supervisor stops",
+            ),
             EventKind::Aborted => warning("aborted"),
             EventKind::ReportDropped => warning("the queue of failures() is full"),
             EventKind::Abandoned => Problem::new(Level::ERROR, "abandoned"),
             step => {
                 let level = match step {
                     EventKind::Restarting { .. } => Level::INFO,
-                    EventKind::Ready | EventKind::Recovered if context.is_notable => Level::INFO,
+                    EventKind::Ready | EventKind::Recovered | EventKind::Waiting { .. }
+                        if context.is_notable =>
+                    {
+                        Level::INFO
+                    }
                     _ => Level::DEBUG,
                 };
                 return (max_level() >= level).then(|| Self::Step(level, Box::new(event.clone())));
@@ -100,6 +108,10 @@ fn step(level: Level, event: &Event) {
         EventKind::Restarting { delay } => info_or_debug!(level, unit, ?delay, "restarting"),
         EventKind::Cancelled { reason, .. } => info_or_debug!(level, unit, %reason, "cancelled"),
         EventKind::Stopped { kind, .. } => info_or_debug!(level, unit, %kind, "stopped"),
+        EventKind::Waiting { text, .. } => {
+            info_or_debug!(level, unit, detail = text.as_str(), "waiting")
+        }
+        EventKind::RunStopped => info_or_debug!(level, unit, "run stopped"),
         EventKind::Removed => info_or_debug!(level, unit, "removed"),
         _ => {}
     }

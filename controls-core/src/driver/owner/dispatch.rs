@@ -89,6 +89,11 @@ impl<'a> Dispatch<'a> {
                 }
             }
             Output::Failed(failure) => self.failed(*failure),
+            Output::Reached(id, milestone, result) => {
+                self.locked
+                    .watchers
+                    .reply(id, milestone, *result, self.effects)
+            }
             Output::Event(event) => self.event(event),
             Output::StateChanged => self.state_changed(),
             Output::Progress => {

@@ -1,5 +1,7 @@
 //! Either machine, as the driver holds it.
 
+use std::time::Duration;
+
 use super::UnitData;
 use crate::machines::health::{CheckMachine, ReportKind};
 use crate::machines::reports::Cause;
@@ -126,6 +128,26 @@ impl Machine {
 
     pub(in crate::driver) fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
         either!(self, machine => machine.restart(name, now))
+    }
+
+    pub(in crate::driver) fn pause(
+        &mut self,
+        name: &str,
+        budget: Duration,
+        now: Instant,
+    ) -> Result<UnitId, Error> {
+        either!(self, machine => machine.pause(name, budget, now))
+    }
+
+    pub(in crate::driver) fn resume(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        either!(self, machine => machine.resume(name, now))
+    }
+
+    pub(in crate::driver) fn id_of(&mut self, name: &str, now: Instant) -> Result<UnitId, Error> {
+        match self {
+            Self::Supervisor(machine) => machine.resolve(&name.into(), now),
+            Self::Controller(machine) => machine.units().id_of(name),
+        }
     }
 
     /// Starts the owner and spawns the first batch of its units.

@@ -15,6 +15,7 @@ mod replies;
 mod subscribers;
 mod timer;
 mod unit;
+mod watchers;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
@@ -36,6 +37,8 @@ use subscribers::Subscribers;
 pub(super) use subscribers::{Backlog, EventQueue, Subscriber, subscribe};
 use timer::TimerState;
 pub(super) use unit::{Link, UnitData, UnitRef, Unspawned};
+pub(super) use watchers::Watcher;
+use watchers::Watchers;
 
 use super::cell::AtomicOption;
 use super::log;
@@ -82,6 +85,7 @@ pub(super) struct Locked {
     pub(super) nesting: Nesting,
     pub(super) probes: Option<Box<HealthCallbacks>>,
     pub(super) reconciles: Reconciles,
+    pub(super) watchers: Watchers,
     pub(super) log: LogState,
     /// The state, and whether the startup is over, as waiters were last told.
     announced: (State, bool),
@@ -134,6 +138,7 @@ impl Owner {
             nesting: Nesting::default(),
             probes: None,
             reconciles: Reconciles::default(),
+            watchers: Watchers::default(),
             log: LogState::default(),
             announced: (State::New, false),
             pending_drops: 0,

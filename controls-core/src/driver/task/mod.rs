@@ -3,12 +3,16 @@
 mod body;
 mod context;
 mod polling;
+mod requirements;
 mod subtask;
 mod subtask_handle;
 mod unit_task;
 mod waiter;
+mod waits;
 
 pub(super) use body::{NewTask, new_task};
 pub use context::{Cancelled, Context, Draining, RunGuard};
+pub use requirements::{Requirement, Resource};
 pub use subtask_handle::Subtask;
 pub(super) use waiter::Waiter;
+pub use waits::Elapsed;

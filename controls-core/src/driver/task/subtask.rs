@@ -18,7 +18,7 @@ use crate::driver::log::{Problem, RunSpan};
 use crate::driver::owner::{Link, UnitRef};
 use crate::driver::runtime::{NamedFuture, Task, yield_now};
 use crate::machines::Input;
-use crate::values::{Panic, RunResult};
+use crate::values::{CancelledError, Panic, RunResult};
 
 pub(super) fn spawn<F>(
     unit: &Arc<UnitRef>,
@@ -140,7 +140,7 @@ fn log_if_error(unit: &UnitRef, output: &mut dyn Any) {
     } else {
         None
     };
-    if let Some(error) = error {
+    if let Some(error) = error.filter(|error| !CancelledError::is_behind(&**error)) {
         let problem = Problem::new(Level::WARN, "a detached subtask failed");
         problem
             .unit(unit.path())

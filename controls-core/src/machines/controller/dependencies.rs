@@ -19,6 +19,8 @@ pub(super) struct Edge {
 pub(super) enum Decision {
     Start,
     Restart(StopReason),
+    /// It is in a backoff, and a service that it is bound to has gone down.
+    FollowOutage,
     /// The service at this index has ended permanently.
     FailFor(usize),
 }
@@ -60,6 +62,8 @@ impl Vertex {
         {
             self.was_failed = true;
             Some(Decision::FailFor(ended_need))
+        } else if self.activity.backs_off && self.bound_needs_down > 0 {
+            Some(Decision::FollowOutage)
         } else if self.must_stop() && !self.activity.stopping {
             Some(Decision::Restart(if self.bound_needs_down > 0 {
                 StopReason::Dependency
@@ -141,7 +145,8 @@ impl Dependencies {
             return;
         }
         vertex.restart_requested &= activity.active;
-        self.ready = self.ready + usize::from(activity.ready) - usize::from(before.ready);
+        let counts = |activity: Activity| usize::from(activity.ready || activity.stands_by);
+        self.ready = self.ready + counts(activity) - counts(before);
         if before.active != activity.active {
             self.visit(
                 service,
@@ -178,6 +183,28 @@ impl Dependencies {
                 },
             );
         }
+    }
+
+    /// Undoes [`end`](Self::end), for a service that is to run again.
+    pub(super) fn revive(&mut self, service: usize) {
+        let vertex = &mut self.vertices[service];
+        vertex.was_failed = false;
+        if core::mem::take(&mut vertex.ended) {
+            (self.ended, self.working) = (self.ended - 1, self.working + 1);
+            for dependant in self.vertices[service].dependants.clone() {
+                let needs = self.vertices[dependant.service].needs.iter();
+                let ended = |bound| {
+                    needs
+                        .clone()
+                        .find(|need| need.bound == bound && self.vertices[need.service].ended)
+                };
+                let [bound, unbound] =
+                    [true, false].map(|bound| ended(bound).map(|need| need.service));
+                let dependant = &mut self.vertices[dependant.service];
+                (dependant.ended_need, dependant.ended_need_of_first_run) = (bound, unbound);
+            }
+        }
+        self.enqueue(service);
     }
 
     /// The next service in the queue, and what it must be told, if anything.

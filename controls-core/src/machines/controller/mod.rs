@@ -10,6 +10,7 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use dependencies::{Decision, Dependencies};
 pub use registration::Dependency;
@@ -23,8 +24,10 @@ use super::output::Output;
 use super::owner::OwnerMachine;
 use super::reports::{Cause, CheckResult, Failure, Outcome, UnitStop};
 use super::unit::{Notification, Unit};
-use super::unit_set::Units;
-use crate::values::{BoxError, Error, Instant, Name, State, StopReason, UnitId, run_batch};
+use super::unit_set::{Restart, Units};
+use crate::values::{
+    BoxError, Error, Instant, Name, State, StopReason, UnitId, WaitReason, run_batch,
+};
 
 /// All that a controller decides. See the [module](super) for how to drive it.
 ///
@@ -152,14 +155,48 @@ impl<D: Default> ControllerMachine<D> {
     ///
     /// There is no such service, it cannot run again, or the controller has been stopped.
     pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
-        if self.state >= State::Stopping {
-            return Err(Error::Stopped);
-        }
-        if let Some(id) = self.units.prepare_restart(name, now)? {
-            self.dependencies.request_restart(id.slot as usize);
+        self.ensure_open()?;
+        match self.units.prepare_restart(name, now)? {
+            Restart::Stop(id) => self.dependencies.request_restart(id.slot as usize),
+            Restart::Revived(id) => self.dependencies.revive(id.slot as usize),
+            Restart::Nothing => {}
         }
         self.advance(now);
         Ok(())
+    }
+
+    /// Stops a service's run, after its bound dependants and then within `budget`, and begins no
+    /// other until [`resume`](Self::resume). Returns the service.
+    ///
+    /// # Errors
+    ///
+    /// As for [`restart`](Self::restart).
+    pub fn pause(&mut self, name: &str, budget: Duration, now: Instant) -> Result<UnitId, Error> {
+        self.ensure_open()?;
+        let (id, is_running) = self.units.prepare_pause(name, budget, now)?;
+        if is_running {
+            self.dependencies.request_restart(id.slot as usize);
+        }
+        self.advance(now);
+        Ok(id)
+    }
+
+    /// Lets a paused service run.
+    ///
+    /// # Errors
+    ///
+    /// As for [`restart`](Self::restart).
+    pub fn resume(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        self.ensure_open()?;
+        self.units.resume(name, now)?;
+        self.advance(now);
+        Ok(())
+    }
+
+    fn ensure_open(&self) -> Result<(), Error> {
+        (self.state < State::Stopping)
+            .then_some(())
+            .ok_or(Error::Stopped)
     }
 
     /// `Ok` once every service has been ready at one time, or the reason why that will not happen.
@@ -215,10 +252,12 @@ impl<D: Default> ControllerMachine<D> {
     fn handle_notifications(&mut self, now: Instant) {
         while let Some(notification) = self.units.pop_notification() {
             match notification {
-                Notification::Changed(id) => self.service_changed(id),
+                Notification::Changed(id) => self.service_changed(id, now),
                 Notification::Failed(failure) => self.service_failed(*failure, now),
                 Notification::Done(stop) => self.service_done(stop),
-                Notification::WantsPermit(_) | Notification::ExitedLate(_) => {}
+                Notification::WantsPermit(_)
+                | Notification::ExitedLate(_)
+                | Notification::OverLimit(_) => {}
             }
         }
         if self.state == State::Running {
@@ -226,13 +265,22 @@ impl<D: Default> ControllerMachine<D> {
         }
     }
 
-    fn service_changed(&mut self, id: UnitId) {
+    fn service_changed(&mut self, id: UnitId, now: Instant) {
         if let Some(activity) = self.units.get(id).map(Unit::activity) {
             self.dependencies.observe(id.slot as usize, activity);
             if activity.finished {
+                if self.stops_when_done(id) && self.state == State::Running {
+                    self.begin_shutdown(Cause::Finished(self.name(id.slot as usize)), now);
+                }
                 self.service_ended(id);
             }
         }
+    }
+
+    fn stops_when_done(&self, id: UnitId) -> bool {
+        self.units
+            .get(id)
+            .is_some_and(|unit| unit.rules.stops_when_done)
     }
 
     fn service_failed(&mut self, failure: Failure, now: Instant) {
@@ -242,7 +290,7 @@ impl<D: Default> ControllerMachine<D> {
                 .units
                 .get(failure.id)
                 .is_some_and(|unit| unit.rules.panic_is_fatal());
-        if is_fatal || self.settings.stop_on_failure {
+        if is_fatal || self.settings.stop_on_failure || self.stops_when_done(failure.id) {
             let cause = if is_fatal {
                 Cause::Panic
             } else {
@@ -300,6 +348,7 @@ impl<D: Default> ControllerMachine<D> {
         };
         let id = self.services[service];
         match decision {
+            Some(Decision::FollowOutage) => self.units.follow_outage(id, now),
             Some(Decision::Start) => self.units.start(id, now),
             Some(Decision::Restart(reason)) => self.units.force_restart(id, reason, now),
             Some(Decision::FailFor(ended_need)) => {
@@ -354,11 +403,9 @@ impl<D: Default> OwnerMachine<D> for ControllerMachine<D> {
     fn handle_timeout(&mut self, now: Instant) {
         self.handle_notifications(now);
         if self.state == State::Running && self.start_deadline <= now {
-            let late = self
-                .units
-                .health()
-                .into_iter()
-                .filter(|service| !service.ready);
+            let late = self.units.health().into_iter().filter(|service| {
+                !service.ready && service.waits_for != Some(WaitReason::Condition)
+            });
             self.begin_shutdown(
                 Cause::StartTimeout(late.map(|service| service.name).collect()),
                 now,

@@ -1,10 +1,13 @@
 //! What a controller is given before it starts.
 
+use alloc::vec::Vec;
+use core::time::Duration;
+
 use super::ControllerMachine;
 use super::dependencies::Edge;
 use crate::machines::health::{CheckMachine, CheckSettings};
 use crate::machines::unit_set::Rejected;
-use crate::policy::Rules;
+use crate::policy::{OUTAGE_NOTICE, Rules};
 use crate::values::{Error, Instant, Name, State, UnitId};
 
 /// A service that another one needs.
@@ -37,16 +40,39 @@ impl<D: Default> ControllerMachine<D> {
                 .map(|need| self.edge(&name, rules, need))
                 .collect()
         });
-        let edges = match edges {
+        let edges: Vec<_> = match edges {
             Ok(edges) => edges,
             Err(error) => return Err(Rejected { error, data }),
         };
-        let id = self.units.add(name, rules, data, now)?;
+        let mut rules = rules.clone();
+        rules.outage_notice = self.outage_notice(&edges).max(rules.outage_notice);
+        let id = self.units.add(name, &rules, data, now)?;
         self.dependencies.add(edges, rules.is_cleanup);
         self.services.push(id);
         self.stops.push(None);
         self.count_later_stops();
+        if let Some(unit) = self.units.get(id) {
+            self.dependencies.observe(id.slot as usize, unit.activity());
+        }
         Ok(id)
+    }
+
+    /// How long the services that one is bound to may take to notice an outage of their own.
+    fn outage_notice(&self, edges: &[Edge]) -> Duration {
+        let bound = edges.iter().filter(|edge| edge.bound);
+        let notices = bound
+            .filter_map(|edge| self.units.get(self.services[edge.service]))
+            .map(|need| {
+                let threshold = need.rules.health_threshold();
+                let probing = threshold.map(|(failures, interval)| {
+                    interval.saturating_mul(failures.saturating_add(1))
+                });
+                probing
+                    .unwrap_or_default()
+                    .max(need.rules.outage_notice)
+                    .max(OUTAGE_NOTICE)
+            });
+        notices.max().unwrap_or_default()
     }
 
     /// Adds a health check after those in [`checks`](Self::checks).
@@ -85,7 +111,7 @@ impl<D: Default> ControllerMachine<D> {
 
     fn edge(&self, name: &Name, rules: &Rules, need: &Dependency) -> Result<Edge, Error> {
         need.name.validate()?;
-        if need.bound && (rules.once || rules.single_use) {
+        if need.bound && rules.runs_only_once() {
             return Err(Error::RestartOnOnce { name: name.clone() });
         }
         let unknown = || Error::UnknownDependency {

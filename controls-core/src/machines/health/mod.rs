@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 
 use super::reports::{CheckKind, CheckResult, ChildStatus, Counts, HealthEntry, HealthReport};
 use super::unit_set::Units;
-use crate::values::{ChildState, HealthStatus, State};
+use crate::values::{ChildState, HealthStatus, State, WaitReason};
 
 /// The kinds of health report, by the question that each answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,14 +50,19 @@ impl ReportKind {
 
     /// The answer for a service that is not up. `None` means that its probes speak for it.
     pub fn for_service(self, service: &ChildStatus) -> Option<CheckResult> {
-        let why = || match &service.last_error {
-            Some(error) => format!("{}: {error:#}", service.state),
-            None => service.state.to_string(),
+        let why = || match (
+            service.waits_for.and(service.detail.as_ref()),
+            &service.last_error,
+        ) {
+            (Some(wait), _) => wait.to_string(),
+            (None, Some(error)) => format!("{}: {error:#}", service.state),
+            (None, None) => service.state.to_string(),
         };
         match service.state {
             ChildState::Running if service.ready => None,
             ChildState::Running => Some(self.not_serving("starting")),
             ChildState::Failed | ChildState::Abandoned => Some(CheckResult::unhealthy(why())),
+            _ if service.waits_for == Some(WaitReason::Condition) => Some(CheckResult::healthy()),
             _ => Some(self.not_serving(why())),
         }
     }

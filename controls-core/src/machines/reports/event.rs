@@ -1,7 +1,7 @@
 use alloc::boxed::Box;
 use core::time::Duration;
 
-use crate::values::{Instant, Name, Path, SharedError, StopKind, StopReason, UnitId};
+use crate::values::{Instant, Name, Path, SharedError, StopKind, StopReason, UnitId, WaitReason};
 
 /// One step in a unit's life.
 #[derive(Clone, Debug)]
@@ -78,6 +78,19 @@ pub enum EventKind {
         /// Its length.
         delay: Duration,
     },
+    /// The unit has begun to wait, or waits for something else now. A run that is under way is
+    /// cancelled. [`Started`](Self::Started) ends the wait.
+    Waiting {
+        /// Why.
+        reason: WaitReason,
+        /// The same in words, with the name of a resource.
+        text: Name,
+    },
+    /// The run of a unit that has to wait has stopped.
+    RunStopped,
+    /// The child's restart would have passed its supervisor's `restart_limit`, so it fails and the
+    /// supervisor stops.
+    RestartLimitReached,
     /// The unit failed permanently.
     Failed {
         /// Its last error.

@@ -30,6 +30,8 @@ pub enum Cause {
     StartTimeout(Vec<Name>),
     /// This service ended, with no failure, before every service was ready.
     Ended(Name),
+    /// This service, which was marked `stop_when_done`, finished.
+    Finished(Name),
     /// Every service but the cleanups had ended.
     AllEnded,
 }
@@ -56,6 +58,7 @@ impl fmt::Display for Cause {
             Self::Signal(number) => write!(f, "signal {number} arrived"),
             Self::StartTimeout(late) => write!(f, "the start timed out waiting for {late:?}"),
             Self::Ended(name) => write!(f, "{name:?} ended before every service was ready"),
+            Self::Finished(name) => write!(f, "{name:?} finished"),
             Self::AllEnded => f.write_str("every service had ended"),
             Self::HandlesDropped => f.write_str("the last handle was dropped"),
             Self::Parent => f.write_str("its parent stopped it"),

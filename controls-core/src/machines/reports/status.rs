@@ -1,6 +1,6 @@
 use core::fmt;
 
-use crate::values::{ChildState, Instant, Name, SharedError, UnitId};
+use crate::values::{ChildState, Instant, Name, SharedError, UnitId, WaitReason};
 
 /// A unit's state, counts and last error at one moment.
 #[derive(Clone, Debug)]
@@ -33,8 +33,10 @@ pub struct ChildStatus {
     pub trouble_beneath: bool,
     /// The subtasks and threads that are left of a run whose future has ended.
     pub held_by: Option<Name>,
-    /// What its latest run last said that it was doing.
+    /// What it waits for, in words, or else what its latest run last said that it was doing.
     pub detail: Option<Name>,
+    /// Why it does not run, or is being stopped, although nothing is wrong with it.
+    pub waits_for: Option<WaitReason>,
 }
 
 impl ChildStatus {
@@ -61,6 +63,7 @@ impl ChildStatus {
             trouble_beneath: false,
             held_by: None,
             detail: None,
+            waits_for: None,
         }
     }
 }
@@ -101,12 +104,30 @@ impl core::error::Error for Failure {
 
 /// How many units are in each state.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Counts([usize; ChildState::ALL.len()]);
+pub struct Counts(
+    [usize; ChildState::ALL.len()],
+    [usize; WaitReason::ALL.len()],
+);
 
 impl Counts {
     /// The number of units in `state`.
     pub fn of(&self, state: ChildState) -> usize {
         self.0[state as usize]
+    }
+
+    /// The number of units that [wait](ChildStatus::waits_for) for `reason`. They are counted in their
+    /// states too.
+    pub fn waiting(&self, reason: WaitReason) -> usize {
+        self.1[reason as usize]
+    }
+
+    pub(crate) fn change_wait(&mut self, before: Option<WaitReason>, after: Option<WaitReason>) {
+        before
+            .into_iter()
+            .for_each(|reason| self.1[reason as usize] -= 1);
+        after
+            .into_iter()
+            .for_each(|reason| self.1[reason as usize] += 1);
     }
 
     /// The number of units in any state.
@@ -131,7 +152,10 @@ impl Counts {
 impl core::iter::Sum for Counts {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |sum, more| {
-            Self(core::array::from_fn(|state| sum.0[state] + more.0[state]))
+            Self(
+                core::array::from_fn(|state| sum.0[state] + more.0[state]),
+                core::array::from_fn(|reason| sum.1[reason] + more.1[reason]),
+            )
         })
     }
 }

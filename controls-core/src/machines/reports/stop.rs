@@ -3,6 +3,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
+use super::Failure;
 use super::listing::list;
 use crate::values::{Name, SharedError, StopKind, UnitId};
 
@@ -67,12 +68,18 @@ impl fmt::Display for UnitStop {
 pub struct StopReport {
     pub(crate) stopped: usize,
     pub(crate) unclean: Arc<Vec<UnitStop>>,
+    pub(crate) over_limit: Option<Arc<Failure>>,
 }
 
 impl StopReport {
-    /// Whether every child stopped in time and with no error.
+    /// Whether every child stopped in time and with no error, and no restart limit caused the stop.
     pub fn is_clean(&self) -> bool {
-        self.unclean.is_empty()
+        self.unclean.is_empty() && self.over_limit.is_none()
+    }
+
+    /// The failure that passed the supervisor's `restart_limit`, if that is why it stopped.
+    pub fn over_restart_limit(&self) -> Option<&Failure> {
+        self.over_limit.as_deref()
     }
 
     /// How many children had not yet ended when the stop began.
@@ -88,6 +95,9 @@ impl StopReport {
 
 impl fmt::Display for StopReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(failure) = &self.over_limit {
+            write!(f, "the restart limit was reached when {failure}; ")?;
+        }
         let children = if self.stopped == 1 {
             "child"
         } else {

@@ -1,6 +1,7 @@
 //! Attaching, detaching and replacing one child.
 
 use alloc::sync::Arc;
+use core::time::Duration;
 
 use super::marks::Mark;
 use super::{ChildSpec, SupervisorMachine, Target};
@@ -38,6 +39,17 @@ impl<D: Default> SupervisorMachine<D> {
         reconcile: ReconcileId,
         now: Instant,
     ) -> Result<UnitId, Rejected<D>> {
+        let id = self.insert(child, reconcile, now)?;
+        self.start_or_enqueue(id, now);
+        Ok(id)
+    }
+
+    fn insert(
+        &mut self,
+        child: ChildSpec<&Rules, D>,
+        reconcile: ReconcileId,
+        now: Instant,
+    ) -> Result<UnitId, Rejected<D>> {
         let ChildSpec {
             name,
             rules,
@@ -55,7 +67,6 @@ impl<D: Default> SupervisorMachine<D> {
                 reconcile,
             },
         );
-        self.start_or_enqueue(id, now);
         Ok(id)
     }
 
@@ -210,14 +221,22 @@ impl<D: Default> SupervisorMachine<D> {
         else {
             return;
         };
+        let was_paused = self.units.get(id).is_some_and(|unit| unit.is_paused());
         self.units.remove(id, now);
         self.marks.truncate(self.units.slots());
         if self.ensure_open().is_err() {
             self.cancel_replacement(id, Instant::NEVER, now);
         } else if let Some(Replacement { name, rules, data }) = self.replacements.remove(&id) {
             let child = ChildSpec::new(name, &*rules, data).revision(revision);
-            if let Err(rejected) = self.add(child, reconcile, now) {
-                self.return_data(rejected.data);
+            match self.insert(child, reconcile, now) {
+                Ok(new) => {
+                    // A new revision must not undo what an operator has done.
+                    if was_paused && !rules.runs_only_once() {
+                        self.units.pause(new, Duration::ZERO, now);
+                    }
+                    self.start_or_enqueue(new, now);
+                }
+                Err(rejected) => self.return_data(rejected.data),
             }
         }
     }

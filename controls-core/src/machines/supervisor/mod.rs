@@ -8,7 +8,9 @@ mod start_queue;
 mod wanted;
 
 use alloc::collections::BTreeMap;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use marks::Marks;
 use membership::Replacement;
@@ -20,10 +22,10 @@ pub use wanted::WantedSet;
 use super::input::Input;
 use super::output::Output;
 use super::owner::OwnerMachine;
-use super::reports::{ChildStatus, StopReport, UnitStop};
+use super::reports::{ChildStatus, Failure, StopReport, UnitStop};
 use super::unit::{Notification, Phase};
-use super::unit_set::Units;
-use crate::policy::{Budget, StartWindow};
+use super::unit_set::{Restart, Units};
+use crate::policy::Budget;
 use crate::values::{Error, Instant, State, StopKind, StopReason, UnitId, run_batch};
 
 /// All that a supervisor decides. See the [module](super) for how to drive it.
@@ -59,6 +61,9 @@ pub struct SupervisorMachine<D> {
     /// How many children had not ended when the stop began.
     live_at_stop: usize,
     report: Option<StopReport>,
+    settings: SupervisorSettings,
+    /// The failure that passed the restart limit.
+    over_limit: Option<Arc<Failure>>,
 }
 
 impl<D: Default> SupervisorMachine<D> {
@@ -67,6 +72,12 @@ impl<D: Default> SupervisorMachine<D> {
         let mut units = Units::new(seed, settings.shutdown_timeout);
         if let Some((starts, period)) = settings.start_limit {
             units.limit_starts(starts, period);
+        }
+        if let Some((restarts, window)) = settings.restart_limit {
+            units.limit_restarts(restarts, window);
+        }
+        if settings.max_running.is_some() {
+            units.require_permits();
         }
         Self {
             units,
@@ -79,6 +90,8 @@ impl<D: Default> SupervisorMachine<D> {
             report_entries: Vec::new(),
             live_at_stop: 0,
             report: None,
+            settings: settings.clone(),
+            over_limit: None,
         }
     }
 
@@ -87,12 +100,10 @@ impl<D: Default> SupervisorMachine<D> {
     /// # Errors
     ///
     /// [`Error::Stopped`] once the supervisor has been stopped, and [`Error::InvalidSetting`] for a
-    /// limit of no starts.
+    /// limit that makes no sense.
     pub fn start(&mut self) -> Result<(), Error> {
         self.ensure_open()?;
-        self.units
-            .start_window()
-            .map_or(Ok(()), StartWindow::validate)?;
+        self.settings.validate()?;
         self.set_state(State::Running);
         Ok(())
     }
@@ -103,7 +114,12 @@ impl<D: Default> SupervisorMachine<D> {
             .ok_or(Error::Stopped)
     }
 
-    fn resolve(&mut self, target: &Target, now: Instant) -> Result<UnitId, Error> {
+    /// The id of a child, as if a reconcile that is under way had been applied.
+    ///
+    /// # Errors
+    ///
+    /// There is no such child.
+    pub fn resolve(&mut self, target: &Target, now: Instant) -> Result<UnitId, Error> {
         match target {
             Target::Name(name) => self.catch_up(name, now),
             &Target::Id(id) => {
@@ -112,10 +128,7 @@ impl<D: Default> SupervisorMachine<D> {
             }
         }
         match target {
-            Target::Name(name) => self
-                .units
-                .find(name)
-                .ok_or_else(|| Error::UnknownName { name: name.clone() }),
+            Target::Name(name) => self.units.id_of(name),
             &Target::Id(id) => self
                 .units
                 .get(id)
@@ -139,10 +152,38 @@ impl<D: Default> SupervisorMachine<D> {
     pub fn restart(&mut self, name: &str, now: Instant) -> Result<(), Error> {
         self.ensure_open()?;
         self.catch_up(name, now);
-        if let Some(id) = self.units.prepare_restart(name, now)? {
+        if let Restart::Stop(id) = self.units.prepare_restart(name, now)? {
             self.units.force_restart(id, StopReason::Restart, now);
         }
+        self.handle_notifications(now);
         Ok(())
+    }
+
+    /// Stops a child's run within `budget`, and begins no other until [`resume`](Self::resume).
+    /// Returns the child.
+    ///
+    /// # Errors
+    ///
+    /// As for [`restart`](Self::restart).
+    pub fn pause(&mut self, name: &str, budget: Duration, now: Instant) -> Result<UnitId, Error> {
+        self.ensure_open()?;
+        self.catch_up(name, now);
+        let (id, is_running) = self.units.prepare_pause(name, budget, now)?;
+        if is_running {
+            self.units.force_restart(id, StopReason::Pause, now);
+        }
+        Ok(id)
+    }
+
+    /// Lets a paused child run.
+    ///
+    /// # Errors
+    ///
+    /// As for [`restart`](Self::restart).
+    pub fn resume(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        self.ensure_open()?;
+        self.catch_up(name, now);
+        self.units.resume(name, now)
     }
 
     /// Ends a child's backoff, and says whether it was in one.
@@ -207,7 +248,12 @@ impl<D: Default> SupervisorMachine<D> {
                         self.unclean.remove(&id);
                     }
                 }
-                Notification::Changed(_) | Notification::Failed(_) => {}
+                Notification::OverLimit(failure) if self.state == State::Running => {
+                    self.over_limit = Some(failure.into());
+                    self.stop(StopReason::Shutdown, self.units.default_budget(), now);
+                }
+                Notification::Changed(_) | Notification::Failed(_) | Notification::OverLimit(_) => {
+                }
             }
         }
         if self.state >= State::Stopping
@@ -239,6 +285,7 @@ impl<D: Default> SupervisorMachine<D> {
         self.set_state(State::Stopped);
         self.report = Some(StopReport {
             stopped: self.live_at_stop,
+            over_limit: self.over_limit.take(),
             unclean: core::mem::take(&mut self.report_entries).into(),
         });
     }

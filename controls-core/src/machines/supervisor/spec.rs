@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use crate::machines::reports::Failure;
-use crate::policy::DEFAULT_SHUTDOWN_TIMEOUT;
-use crate::values::{Name, UnitId};
+use crate::policy::{DEFAULT_SHUTDOWN_TIMEOUT, StartWindow};
+use crate::values::{Error, Name, UnitId};
 
 /// A child, by name or by id. A [`Failure`] gives its id, so it never means a later child of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +49,31 @@ pub struct SupervisorSettings {
     pub shutdown_timeout: Duration,
     /// The most runs that may begin in any period of this length. The default is no limit.
     pub start_limit: Option<(u32, Duration)>,
+    /// The most restarts of all children together in any window of this length. One more stops the
+    /// supervisor. The default is no limit.
+    pub restart_limit: Option<(u32, Duration)>,
+    /// The most children that may run at once. The default is no limit.
+    pub max_running: Option<u32>,
+}
+
+impl SupervisorSettings {
+    /// The one set of rules, for settings from code or from a file.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        if let Some((starts, period)) = self.start_limit {
+            StartWindow::new(starts, period).validate()?;
+        }
+        let rule = if self
+            .restart_limit
+            .is_some_and(|(_, window)| window.is_zero())
+        {
+            "restart_limit needs a window above zero"
+        } else if self.max_running == Some(0) {
+            "max_running must be at least 1, or no child could run"
+        } else {
+            return Ok(());
+        };
+        Err(Error::InvalidSetting { rule })
+    }
 }
 
 impl Default for SupervisorSettings {
@@ -56,6 +81,8 @@ impl Default for SupervisorSettings {
         Self {
             shutdown_timeout: DEFAULT_SHUTDOWN_TIMEOUT,
             start_limit: None,
+            restart_limit: None,
+            max_running: None,
         }
     }
 }

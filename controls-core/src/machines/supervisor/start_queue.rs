@@ -1,4 +1,4 @@
-//! The children that wait to run: for the supervisor's start, or under a limit on starts.
+//! The children that wait to run: for the supervisor's start, or under one of its limits.
 
 use alloc::collections::VecDeque;
 
@@ -15,9 +15,7 @@ pub(super) struct StartQueue {
 }
 
 fn waits<D: Default>(units: &Units<D>, id: UnitId) -> bool {
-    units
-        .get(id)
-        .is_some_and(|unit| unit.activity().wants_start)
+    units.get(id).is_some_and(|unit| unit.wants_start())
 }
 
 impl<D: Default> SupervisorMachine<D> {
@@ -26,6 +24,11 @@ impl<D: Default> SupervisorMachine<D> {
             self.units.start(id, now);
         } else {
             self.start_queue.waiting.push_back(id);
+            if self.settings.max_running.is_some_and(|max| {
+                self.units.active() + self.start_queue.waiting.len() > max as usize
+            }) {
+                self.units.note_queued(id, now);
+            }
         }
     }
 
@@ -35,6 +38,14 @@ impl<D: Default> SupervisorMachine<D> {
 
     fn room_from(&self) -> Instant {
         match self.state {
+            State::Running
+                if self
+                    .settings
+                    .max_running
+                    .is_some_and(|max| self.units.active() >= max as usize) =>
+            {
+                Instant::NEVER
+            }
             State::Running => self
                 .units
                 .start_window()

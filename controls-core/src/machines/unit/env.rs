@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use crate::machines::output::{Output, Verbosity};
 use crate::machines::reports::{Event, EventKind, Failure, UnitStop};
-use crate::policy::Budget;
+use crate::policy::{Budget, SlidingWindow};
 use crate::values::{Instant, Name, UnitId};
 
 /// What all the units of one owner share.
@@ -28,6 +28,15 @@ pub(in crate::machines) struct Shared<D> {
     pub(in crate::machines) needs_permits: bool,
     /// The owner is notified of every change to a unit, as a controller must be.
     pub(in crate::machines) notifies_all: bool,
+    pub(in crate::machines) restart_limit: Option<Box<RestartLimit>>,
+}
+
+/// A budget of restarts that all of a supervisor's children draw on.
+#[derive(Debug)]
+pub(in crate::machines) struct RestartLimit {
+    pub(in crate::machines) restarts: u32,
+    pub(in crate::machines) window: Duration,
+    pub(in crate::machines) recent: SlidingWindow,
 }
 
 impl<D> Shared<D> {
@@ -43,6 +52,7 @@ impl<D> Shared<D> {
             is_discarded: false,
             needs_permits: false,
             notifies_all: false,
+            restart_limit: None,
         }
     }
 
@@ -65,6 +75,8 @@ pub(in crate::machines) enum Notification {
     Changed(UnitId),
     /// It has failed permanently. Only with [`Shared::notifies_all`].
     Failed(Box<Failure>),
+    /// It has failed permanently because of the [`RestartLimit`].
+    OverLimit(Box<Failure>),
 }
 
 /// The environment in which one unit takes one input.

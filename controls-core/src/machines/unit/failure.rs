@@ -52,6 +52,14 @@ impl Unit {
         if self.final_state != Some(FinalState::Failed) {
             self.keep_failure(env.id, panicked);
             self.end_permanently(FinalState::Failed, env.now);
+            if self
+                .steering()
+                .is_some_and(|steering| steering.is_over_limit)
+                && let Some(failure) = self.failure(env.id)
+            {
+                env.emit(&self.name, EventKind::RestartLimitReached);
+                env.notify(Notification::OverLimit(Box::new(failure)));
+            }
         }
     }
 
@@ -68,6 +76,7 @@ impl Unit {
             })
         };
         cold.unreported_failure = cold.last_error.clone().map(failure);
+        cold.failed_by_panic = panicked;
     }
 
     /// Reports the terminal failure, if there is one that has not been reported.
@@ -98,12 +107,15 @@ impl Unit {
         if self.will_not_run() || self.is_done() {
             return;
         }
+        self.follow_outage(env);
         self.cold().last_error = Some(error);
         self.keep_failure(env.id, false);
         self.final_state = Some(FinalState::Failed);
         if self.rules.is_cleanup {
             // It still gets its turn in the shutdown, and no sooner.
             self.emit_failure(env);
+        } else if self.rules.keeps_closure && self.phase != Phase::Pending {
+            self.stop_with_default_budget(reason, AfterStop::Restart, env);
         } else {
             self.stop_with_default_budget(reason, AfterStop::Exit, env);
         }

@@ -37,6 +37,24 @@ impl Unit {
         self.command.hook = next.filter(|&index| usize::from(index) < count);
     }
 
+    /// The unit has ended, and may be run again. So its hooks wait until it is stopped.
+    pub(super) fn keep_closure<D>(&mut self, env: &mut Env<'_, D>) {
+        self.phase = Phase::AwaitingShutdown;
+        self.emit_failure(env);
+    }
+
+    /// Whether it has ended, and a restart by name can run it again.
+    pub(in crate::machines) fn can_run_again(&self) -> bool {
+        self.rules.keeps_closure && self.phase == Phase::AwaitingShutdown
+    }
+
+    pub(in crate::machines) fn run_again<D>(&mut self, env: &mut Env<'_, D>) {
+        self.final_state = None;
+        let cold = self.cold();
+        (cold.tracker, cold.failures_in_a_row) = Default::default();
+        self.enter(Phase::Waiting, env.now);
+    }
+
     /// The unit has ended, and has hooks or links left. A child is stopped now, and a service at
     /// its turn in the shutdown.
     pub(super) fn on_closure_dropped<D: Default>(&mut self, env: &mut Env<'_, D>) {

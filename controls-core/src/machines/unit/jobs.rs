@@ -5,7 +5,7 @@ use crate::machines::command::{Action, RunKind};
 use crate::machines::input::RunEnd;
 use crate::machines::output::Verbosity;
 use crate::machines::reports::EventKind;
-use crate::policy::{Asked, Ending, next_turn};
+use crate::policy::{Asked, Ending, Verdict, next_turn};
 use crate::values::{Instant, UserError};
 
 #[derive(Debug, Default)]
@@ -42,7 +42,7 @@ impl Unit {
         if let Some(period) = self.rules.period.filter(|_| self.next_job_due() <= now) {
             let jobs = &mut self.cold().jobs;
             jobs.next_turn = Some(next_turn(*jobs.due.get_or_insert(now), period, now));
-            self.call_closure(RunKind::Job);
+            self.call_closure(RunKind::Job, now);
         }
     }
 
@@ -52,20 +52,18 @@ impl Unit {
             return false;
         };
         let is_cancelled = self.asked(end, env) == Asked::Cancelled;
-        let cold = self.cold();
-        let jobs = &mut cold.jobs;
+        let jobs = &mut self.cold().jobs;
         jobs.due = Some(next_turn(jobs.due.unwrap_or(env.now), period, env.now));
         if end.ending == Ending::Returned {
             (jobs.failures_in_a_row, jobs.was_overdue) = (0, false);
             self.recover(env);
             return true;
         }
-        if is_cancelled {
+        if is_cancelled || self.is_explained(Verdict::Failure) {
             return false;
         }
-        jobs.failures_in_a_row = jobs.failures_in_a_row.saturating_add(1);
-        cold.awaits_recovery = true;
-        let goes_on = end.ending == Ending::Error && self.rules.restart.is_none();
+        self.count_failed_job();
+        let goes_on = end.ending == Ending::Error && self.goes_on_after_failed_job();
         if let Some(error) = end.error.take_if(|_| goes_on) {
             self.set_last_error(error);
             self.emit_last_error(Verbosity::Failures, env, |error| EventKind::JobFailed {
@@ -73,6 +71,24 @@ impl Unit {
             });
         }
         goes_on
+    }
+
+    pub(super) fn count_failed_job(&mut self) {
+        if self.rules.period.is_some() {
+            let cold = self.cold();
+            cold.jobs.failures_in_a_row = cold.jobs.failures_in_a_row.saturating_add(1);
+            cold.awaits_recovery = true;
+        }
+    }
+
+    /// The first turn after `now`, on the schedule of the latest run.
+    pub(super) fn next_turn_after(&self, now: Instant) -> Instant {
+        let last = self.read(|cold| cold.jobs.due).unwrap_or(now);
+        match self.rules.period {
+            _ if last > now => last,
+            Some(period) => next_turn(last, period, now),
+            None => Instant::NEVER,
+        }
     }
 
     /// When to look at the job under way. It is overdue at the second turn that it misses.

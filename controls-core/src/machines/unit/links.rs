@@ -123,7 +123,7 @@ impl Unit {
                     failure: Some(failure),
                     is_abandoned: false,
                 }),
-                Phase::Backoff | Phase::Ended | Phase::AwaitingShutdown,
+                Phase::Waiting | Phase::Backoff | Phase::Ended | Phase::AwaitingShutdown,
             ) => failure.abandon_at,
             _ => Instant::NEVER,
         }

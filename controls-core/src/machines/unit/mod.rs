@@ -24,24 +24,29 @@ mod health;
 mod hooks;
 mod jobs;
 mod links;
+mod milestones;
+mod outages;
 mod run;
 mod status;
 mod stop;
+mod time_limit;
 mod timers;
+mod waits;
 
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-pub(super) use env::{Env, Notification, Shared};
+pub(super) use env::{Env, Notification, RestartLimit, Shared};
 use jobs::Jobs;
 use links::Held;
 pub(super) use status::Activity;
 pub(super) use stop::AfterStop;
+use waits::Waits;
 
 use super::command::Command;
 use super::input::{Input, RunEnd};
-use super::reports::Failure;
+use super::reports::{Failure, UnitStop};
 use crate::policy::{Asked, Ending, ReadyOn, RestartTracker, Rules};
 use crate::values::{Instant, Name, SharedError, StopReason};
 
@@ -55,7 +60,8 @@ pub(super) enum Phase {
     Backoff,
     /// It will not run again, and its closure is yet to be dropped.
     Ended,
-    /// A service that will not run again. Its stop hooks wait for its turn in the shutdown.
+    /// A service that has ended, or a child that has ended and keeps its closure. Its stop hooks wait
+    /// until it is stopped.
     AwaitingShutdown,
     Stopping,
     /// Its deadline has passed, and its task has not yet confirmed the abort.
@@ -144,10 +150,37 @@ struct ColdState {
     jobs: Jobs,
     /// When the unit next needs [`Unit::handle_timeout`].
     timer: Option<Instant>,
+    /// Its terminal failure was a panic.
+    failed_by_panic: bool,
+    steering: Option<Box<Steering>>,
+}
+
+/// What a unit that simply runs, fails and restarts does not need.
+#[derive(Debug, Default)]
+struct Steering {
+    waits: Waits,
+    /// Its backoff ends in a terminal failure, unless an outage is reported first.
+    awaits_outage: bool,
+    /// It was refused a restart by its supervisor's limit, and not by its own policy.
+    is_over_limit: bool,
+    run_deadline: Option<Instant>,
+    /// For each [`Milestone`](super::Milestone), whether anybody waits for it.
+    is_watched: [bool; 3],
+    unclean_stop: Option<Box<UnitStop>>,
 }
 
 impl Unit {
     pub(super) fn new(name: Name, rules: Arc<Rules>, now: Instant) -> Self {
+        let cold = Waits::at_first(&rules).map(|waits| {
+            let steering = Some(Box::new(Steering {
+                waits,
+                ..Steering::default()
+            }));
+            Box::new(ColdState {
+                steering,
+                ..ColdState::default()
+            })
+        });
         Self {
             name,
             remove_on_exit: rules.detach_when_done,
@@ -162,7 +195,7 @@ impl Unit {
             permit: Permit::None,
             ready: false,
             has_run: false,
-            cold: None,
+            cold,
         }
     }
 
@@ -184,11 +217,32 @@ impl Unit {
             Input::Exited { last_run, aborted } => self.on_exited(last_run, aborted, env),
             Input::Ready => self.on_became_ready(ReadyOn::Notice, env),
             Input::Detail(text) => self.set_detail(text, env),
+            Input::Condition(holds) => self.on_condition(holds, env),
+            Input::Resources(availability) => self.on_resources(*availability, env),
             Input::Fail(error) => self.force_failure(error, StopReason::Ended, env),
             Input::NestedStarting => self.cold().awaits_nested = true,
             // These concern all the units that were aborted together, so `Units` takes them.
             Input::SubtaskDropped | Input::NestedProgress => {}
         }
+    }
+
+    /// Follows every change, before [`schedule`](Self::schedule).
+    #[inline(always)]
+    pub(super) fn settle<D: Default>(&mut self, env: &mut Env<'_, D>) {
+        if self.steering().is_some() {
+            self.give_up_on_outage_if_due(env);
+            self.update_waits(env);
+            self.report_milestones(env);
+        }
+    }
+
+    #[inline(always)]
+    fn steering(&self) -> Option<&Steering> {
+        self.cold.as_ref()?.steering.as_deref()
+    }
+
+    fn steering_mut(&mut self) -> &mut Steering {
+        self.cold().steering.get_or_insert_default()
     }
 
     fn enter(&mut self, phase: Phase, now: Instant) {

@@ -12,6 +12,7 @@ impl Unit {
     /// The owner lets the unit have a task, or grants the permit that it has requested.
     pub(in crate::machines) fn start<D>(&mut self, env: &mut Env<'_, D>) {
         match self.phase {
+            Phase::Pending if self.must_wait() => self.begin_waiting(env),
             // A child that needs no permit begins its run now, which saves the task a report. A
             // service waits for its task's first poll, so that a shutdown can still prevent the run.
             Phase::Pending if self.rules.role == Role::Child && !env.shared.needs_permits => {
@@ -51,8 +52,8 @@ impl Unit {
         self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
         match (self.rules.period, self.rules.is_setup) {
             (Some(_), _) => self.command.action = Action::Idle,
-            (None, true) => self.call_closure(RunKind::Setup),
-            (None, false) => self.call_closure(RunKind::Ordinary),
+            (None, true) => self.call_closure(RunKind::Setup, env.now),
+            (None, false) => self.call_closure(RunKind::Ordinary, env.now),
         }
         env.emit_at(Verbosity::All, &self.name, || EventKind::Started {
             attempt: self.restarts().saturating_add(1),
@@ -60,7 +61,8 @@ impl Unit {
         });
     }
 
-    pub(super) fn call_closure(&mut self, kind: RunKind) {
+    pub(super) fn call_closure(&mut self, kind: RunKind, now: Instant) {
+        self.start_time_limit(now);
         self.command.action = Action::Run(kind);
         self.hooks_due = self.rules.stop_hooks > 0;
     }
@@ -131,6 +133,7 @@ impl Unit {
         }
         self.reset_backoff_after_good_run(env.now);
         match verdict {
+            _ if self.is_explained(verdict) && !panicked => self.set_last_error(error()),
             Verdict::Finished if asked == Asked::Cancelled => {}
             Verdict::Finished => self.end_permanently(FinalState::Finished, env.now),
             Verdict::StopError => self.add_stop_error(SharedError::new(error()), panicked, env),
@@ -144,7 +147,9 @@ impl Unit {
             Verdict::Failure | Verdict::Terminal => {
                 self.set_last_error(error());
                 self.count_failure(panicked, env);
-                if verdict == Verdict::Terminal || !self.try_restart(env) {
+                let goes_on = verdict == Verdict::Failure
+                    && (self.try_restart(env) || !panicked && self.await_outage(env));
+                if !goes_on {
                     self.fail_permanently(panicked, env);
                 }
             }
@@ -174,10 +179,21 @@ impl Unit {
         else {
             return false;
         };
+        let limit = env.shared.restart_limit.as_deref_mut();
+        if limit
+            .as_ref()
+            .is_some_and(|limit| limit.recent.room_from(limit.restarts as usize) > env.now)
+        {
+            self.steering_mut().is_over_limit = self.has_restart_left(env.now);
+            return false;
+        }
         let tracker = &mut self.cold.get_or_insert_default().tracker;
         let Some(delay) = tracker.next_delay(policy, env.now, || env.shared.jitter.f64()) else {
             return false;
         };
+        if let Some(limit) = limit {
+            limit.recent.record(env.now, limit.window);
+        }
         // A cancel that came just after the run's end decides what happens next.
         if self.command.cancel.is_none() {
             self.enter(Phase::Backoff, env.now);
@@ -191,7 +207,10 @@ impl Unit {
 
     /// Whether it is in a backoff that began by `began_by`, and lasts past `now`.
     pub(in crate::machines) fn is_in_backoff(&self, began_by: Instant, now: Instant) -> bool {
-        self.phase == Phase::Backoff && self.since <= began_by && now < self.deadline
+        self.phase == Phase::Backoff
+            && self.since <= began_by
+            && now < self.deadline
+            && !self.awaits_outage()
     }
 
     /// Makes the next run due now, if the unit is in a backoff.
@@ -199,6 +218,14 @@ impl Unit {
         if self.is_in_backoff(Instant::NEVER, env.now) {
             self.deadline = env.now;
         }
+    }
+
+    /// A restart by name. It is wanted even if the policy has none left.
+    pub(in crate::machines) fn restart_from_backoff<D>(&mut self, env: &mut Env<'_, D>) {
+        if self.awaits_outage() {
+            self.follow_outage(env);
+        }
+        self.end_backoff(env);
     }
 
     pub(super) fn end_permanently(&mut self, state: FinalState, now: Instant) {
@@ -227,9 +254,13 @@ impl Unit {
         }
         match self.phase {
             Phase::Ended if env.now < self.failure_report_due() => {}
+            Phase::Ended if self.rules.keeps_closure => self.keep_closure(env),
             Phase::Ended if is_held || self.hooks_due => self.command.action = Action::DropClosure,
             Phase::Ended => self.command.action = Action::Exit,
-            _ if is_held || self.next_run_due(env) > env.now => {}
+            _ if is_held
+                || self.next_run_due(env) > env.now
+                || self.must_wait()
+                || self.awaits_outage() => {}
             _ if env.shared.needs_permits && !self.has_permit() => {
                 self.permit = Permit::Requested;
                 env.notify(Notification::WantsPermit(env.id));
@@ -242,7 +273,7 @@ impl Unit {
     pub(super) fn next_run_due<D>(&self, env: &Env<'_, D>) -> Instant {
         match self.phase {
             _ if env.shared.is_closed || self.permit == Permit::Requested => Instant::NEVER,
-            Phase::Waiting => Instant::ORIGIN,
+            Phase::Waiting if !self.must_wait() => Instant::ORIGIN,
             Phase::Backoff => self.deadline,
             _ => Instant::NEVER,
         }

@@ -3,7 +3,7 @@
 use super::{AfterStop, ColdState, Env, FinalState, Permit, Phase, Unit};
 use crate::machines::output::Verbosity;
 use crate::machines::reports::{ChildStatus, EventKind, Snapshot};
-use crate::values::{ChildState, Name, UnitId};
+use crate::values::{ChildState, Name, UnitId, WaitReason};
 
 /// What a service's dependencies and dependants need to know about it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,9 @@ pub(in crate::machines) struct Activity {
     pub(in crate::machines) has_run: bool,
     /// It has ended permanently with no failure.
     pub(in crate::machines) finished: bool,
+    /// It waits for its condition, which is as good as ready for the startup.
+    pub(in crate::machines) stands_by: bool,
+    pub(in crate::machines) backs_off: bool,
 }
 
 impl Unit {
@@ -46,11 +49,13 @@ impl Unit {
             restarts: cold.restarts,
             panics: cold.panics,
             last_error: cold.last_error.clone(),
-            next_retry: (state == ChildState::Backoff).then_some(self.deadline),
+            next_retry: (state == ChildState::Backoff && !self.awaits_outage())
+                .then_some(self.deadline),
             in_trouble: self.in_trouble(),
             trouble_beneath: cold.trouble_beneath,
             held_by: self.held_by(),
-            detail: cold.detail.clone(),
+            detail: self.wait_text().or_else(|| cold.detail.clone()),
+            waits_for: self.waits_for(),
             ..brief
         }
     }
@@ -77,6 +82,7 @@ impl Unit {
                 && !cold.trouble_beneath
                 && cold.timer.is_none()
                 && cold.held.is_none()
+                && cold.steering.is_none()
         };
         self.phase == Phase::Running
             && self.final_state.is_none()
@@ -99,6 +105,7 @@ impl Unit {
         match self.state() {
             ChildState::Failed | ChildState::Abandoned => true,
             ChildState::Stopped => false,
+            _ if self.must_wait() => false,
             ChildState::Backoff if cold.failures_in_a_row >= 2 => true,
             _ => cold.jobs.are_in_trouble(),
         }
@@ -112,13 +119,19 @@ impl Unit {
         let stopping = matches!(self.phase, Phase::Stopping | Phase::Aborted)
             || self.is_held_after_failure() && !self.has_abandoned_links();
         Activity {
-            wants_start: self.phase == Phase::Pending || self.permit == Permit::Requested,
+            wants_start: self.wants_start(),
             active: stopping || self.phase == Phase::Running || self.has_permit(),
             ready: self.is_ready(),
             stopping,
             has_run: self.has_run,
             finished: self.final_state == Some(FinalState::Finished),
+            stands_by: self.waits_for() == Some(WaitReason::Condition),
+            backs_off: self.phase == Phase::Backoff,
         }
+    }
+
+    pub(in crate::machines) fn wants_start(&self) -> bool {
+        self.phase == Phase::Pending || self.permit == Permit::Requested
     }
 
     /// Whether it has a permit for a run that has yet to begin.

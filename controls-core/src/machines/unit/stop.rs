@@ -1,5 +1,6 @@
 //! A unit's stop: the cancel, the abort, the abandonment and the exit of its task.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::time::Duration;
 
@@ -72,6 +73,9 @@ impl Unit {
                 }
             }
             (_, None) => {
+                if self.awaits_outage() {
+                    self.stop_awaiting_outage(env);
+                }
                 self.reset_backoff_after_good_run(env.now);
                 self.enter(Phase::Stopping, began);
                 self.permit = Permit::None;
@@ -118,7 +122,10 @@ impl Unit {
         if !self.has_abandoned_links() {
             env.emit(&self.name, EventKind::Abandoned);
         }
-        if self.after_stop == Some(AfterStop::CountFailure) && !self.has_restart_left(env.now) {
+        if self.after_stop == Some(AfterStop::CountFailure)
+            && !self.has_restart_left(env.now)
+            && !self.goes_on_after_failed_job()
+        {
             self.fail_permanently(false, env);
         }
         if self.final_state.is_some() {
@@ -130,7 +137,7 @@ impl Unit {
         }
     }
 
-    fn has_restart_left(&self, now: Instant) -> bool {
+    pub(super) fn has_restart_left(&self, now: Instant) -> bool {
         let mut tracker = self.read(|cold| cold.tracker.clone());
         let policy = self.rules.restart.as_ref();
         policy.is_some_and(|policy| tracker.next_delay(policy, now, || 0.0).is_some())
@@ -146,14 +153,28 @@ impl Unit {
     pub(super) fn finish_forced_restart<D>(&mut self, env: &mut Env<'_, D>) {
         let counts_failure = self.after_stop.take() == Some(AfterStop::CountFailure);
         self.command = Command::default();
-        if core::mem::take(&mut self.cold().was_aborted) {
+        let was_aborted = core::mem::take(&mut self.cold().was_aborted);
+        if was_aborted {
             env.emit(&self.name, EventKind::Aborted);
         }
+        if self.must_wait() {
+            env.emit_at(Verbosity::All, &self.name, || EventKind::RunStopped);
+        }
+        self.report_run_stopped(
+            if was_aborted {
+                StopKind::Aborted
+            } else {
+                StopKind::Clean
+            },
+            env,
+        );
         if self.final_state.is_some() {
             return self.enter(Phase::Ended, env.now);
         }
         self.enter(Phase::Waiting, env.now);
-        if counts_failure && !self.try_restart(env) {
+        if counts_failure && self.goes_on_after_failed_job() {
+            self.wait_for_next_turn(env.now);
+        } else if counts_failure && !self.try_restart(env) {
             self.fail_permanently(false, env);
         }
     }
@@ -212,12 +233,9 @@ impl Unit {
             None => (Vec::new(), false),
         };
         // A supervisor only counts the children that stop cleanly and stay attached.
-        if env.shared.notifies_all
-            || self.remove_on_exit
-            || kind != StopKind::Clean
-            || !errors.is_empty()
-        {
-            env.notify(Notification::Done(UnitStop {
+        let is_clean = kind == StopKind::Clean && errors.is_empty();
+        if env.shared.notifies_all || self.remove_on_exit || !is_clean {
+            let stop = UnitStop {
                 id: env.id,
                 name: self.name.clone(),
                 kind,
@@ -225,7 +243,11 @@ impl Unit {
                 errors,
                 held_by: self.held_by(),
                 fatal,
-            }));
+            };
+            if !is_clean {
+                self.steering_mut().unclean_stop = Some(Box::new(stop.clone()));
+            }
+            env.notify(Notification::Done(stop));
         }
     }
 }

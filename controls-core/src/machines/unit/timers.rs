@@ -11,7 +11,7 @@ impl Unit {
         self.read(|cold| cold.timer).unwrap_or(Instant::NEVER)
     }
 
-    pub(in crate::machines) fn handle_timeout<D>(&mut self, env: &mut Env<'_, D>) {
+    pub(in crate::machines) fn handle_timeout<D: Default>(&mut self, env: &mut Env<'_, D>) {
         if self.links_deadline() <= env.now {
             self.abandon_links(env);
         }
@@ -25,6 +25,7 @@ impl Unit {
             if has_lasted && self.is_ready() {
                 self.recover(env);
             }
+            self.check_time_limit(env);
         }
     }
 
@@ -46,6 +47,7 @@ impl Unit {
         let alarm = match self.phase {
             Phase::Running => self
                 .job_timer(env.now)
+                .min(self.run_deadline())
                 .min(cold.recovers_at.unwrap_or(Instant::NEVER)),
             _ => self.links_deadline(),
         };

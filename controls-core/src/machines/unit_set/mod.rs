@@ -3,6 +3,7 @@
 mod aborts;
 mod queries;
 mod retry;
+mod steering;
 mod stop;
 mod table;
 mod timer_queue;
@@ -16,6 +17,7 @@ use core::time::Duration;
 
 use aborts::AbortWatch;
 use retry::RetryAll;
+pub(super) use steering::Restart;
 use stop::StopAll;
 use table::Table;
 pub(super) use table::{NameHasher, is_mostly_unused};
@@ -24,8 +26,8 @@ use timer_queue::TimerQueue;
 use super::input::Input;
 use super::output::{Output, Verbosity};
 use super::reports::{Counts, Event, EventKind};
-use super::unit::{Notification, Shared, Unit};
-use crate::policy::{Rules, StartWindow};
+use super::unit::{Notification, RestartLimit, Shared, Unit};
+use crate::policy::{Rules, SlidingWindow, StartWindow};
 use crate::values::{ChildState, Error, Instant, Name, UnitId};
 
 /// The units of a supervisor or a controller. The owner's machine adds, starts and stops them.
@@ -36,6 +38,8 @@ pub struct Units<D> {
     counts: Counts,
     /// How many units have neither exited nor been abandoned.
     live: usize,
+    /// How many units have a permit for a run that has yet to begin.
+    permits: usize,
     troubled: BTreeSet<UnitId>,
     /// How many units have trouble beneath them.
     troubled_beneath: usize,
@@ -72,6 +76,7 @@ impl<D: Default> Units<D> {
             shared: Shared::new(seed, shutdown_timeout),
             counts: Counts::default(),
             live: 0,
+            permits: 0,
             troubled: BTreeSet::new(),
             troubled_beneath: 0,
             timers: TimerQueue::default(),
@@ -114,6 +119,19 @@ impl<D: Default> Units<D> {
     /// For a controller: each run needs a permit, and each change is notified.
     pub(super) fn enable_dependencies(&mut self) {
         (self.shared.needs_permits, self.shared.notifies_all) = (true, true);
+    }
+
+    pub(super) fn require_permits(&mut self) {
+        self.shared.needs_permits = true;
+    }
+
+    pub(super) fn limit_restarts(&mut self, restarts: u32, window: Duration) {
+        let recent = SlidingWindow::default();
+        self.shared.restart_limit = Some(Box::new(RestartLimit {
+            restarts,
+            window,
+            recent,
+        }));
     }
 
     /// From now on each run needs a permit, and is counted in the start window.
@@ -175,6 +193,7 @@ impl<D: Default> Units<D> {
         now: Instant,
     ) -> UnitId {
         let unit = Unit::new(name, self.intern(rules), now);
+        self.counts.change_wait(None, unit.waits_for());
         let id = self.table.insert(unit, data);
         self.counts.enter(ChildState::Pending);
         self.live += 1;

@@ -7,7 +7,7 @@ use crate::machines::command::Command;
 use crate::machines::reports::{ChildStatus, Counts, Health, Snapshot};
 use crate::machines::unit::Unit;
 use crate::policy::{Budget, StartWindow};
-use crate::values::{Instant, RunResult, UnitId};
+use crate::values::{ChildState, Instant, RunResult, UnitId};
 
 impl<D> Units<D> {
     /// The status of the unit with this name.
@@ -117,6 +117,20 @@ impl<D> Units<D> {
     /// How many units have neither exited nor been abandoned.
     pub(in crate::machines) fn live(&self) -> usize {
         self.live
+    }
+
+    /// How many units have a run, or a permit for one.
+    pub(in crate::machines) fn active(&self) -> usize {
+        let states = [
+            ChildState::Running,
+            ChildState::Stopping,
+            ChildState::Abandoned,
+        ];
+        self.permits
+            + states
+                .map(|state| self.counts.of(state))
+                .iter()
+                .sum::<usize>()
     }
 
     pub(in crate::machines) fn start_window(&self) -> Option<&StartWindow> {

@@ -3,7 +3,7 @@
 use super::Units;
 use crate::machines::unit::{AfterStop, Env, Phase, Unit};
 use crate::policy::Budget;
-use crate::values::{Error, Instant, SharedError, StopReason, UnitId};
+use crate::values::{Instant, SharedError, StopReason, UnitId};
 
 /// A stop of every unit. It holds for all from the moment it begins: a sweep passes it on in
 /// batches, and a unit that is updated before the sweep arrives gets it then.
@@ -93,9 +93,7 @@ impl<D: Default> Units<D> {
         reason: StopReason,
         now: Instant,
     ) {
-        self.update(id, now, |unit, env| {
-            unit.stop_with_default_budget(reason, AfterStop::Restart, env)
-        });
+        self.update(id, now, |unit, env| unit.restart(reason, env));
     }
 
     /// Fails a unit for a reason outside its run, and stops it.
@@ -107,29 +105,6 @@ impl<D: Default> Units<D> {
         now: Instant,
     ) {
         self.update(id, now, |unit, env| unit.force_failure(error, reason, env));
-    }
-
-    /// The part of a restart by name that both owners share. It ends a backoff, and returns the unit
-    /// if it has a run for the owner to stop.
-    pub(in crate::machines) fn prepare_restart(
-        &mut self,
-        name: &str,
-        now: Instant,
-    ) -> Result<Option<UnitId>, Error> {
-        let (id, unit) = self
-            .table
-            .find(name)
-            .ok_or_else(|| Error::UnknownName { name: name.into() })?;
-        if unit.will_not_run() || unit.is_exiting() {
-            Err(Error::AlreadyEnded { name: name.into() })
-        } else if unit.rules.once || unit.rules.single_use {
-            Err(Error::RestartOnOnce { name: name.into() })
-        } else if unit.phase == Phase::Running {
-            Ok(Some(id))
-        } else {
-            self.retry(id, now);
-            Ok(None)
-        }
     }
 
     /// Stops every unit. A second call can only bring the deadline forward.

@@ -3,7 +3,7 @@
 use super::Units;
 use crate::machines::output::Output;
 use crate::machines::unit::{Env, Notification, Phase, Unit};
-use crate::values::{ChildState, Instant, UnitId};
+use crate::values::{ChildState, Instant, UnitId, WaitReason};
 
 /// All that the counts and deadlines hold of one unit.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,7 @@ struct Indexed {
     in_trouble: bool,
     trouble_beneath: bool,
     has_permit: bool,
+    waits_for: Option<WaitReason>,
     stop_deadline: Instant,
     timer: Instant,
 }
@@ -27,6 +28,7 @@ impl Indexed {
         in_trouble: false,
         trouble_beneath: false,
         has_permit: false,
+        waits_for: None,
         stop_deadline: Instant::NEVER,
         timer: Instant::NEVER,
     };
@@ -40,6 +42,7 @@ impl Indexed {
             in_trouble: unit.in_trouble(),
             trouble_beneath: unit.has_trouble_beneath(),
             has_permit: unit.has_permit(),
+            waits_for: unit.waits_for(),
             stop_deadline: unit.stop_deadline().unwrap_or(Instant::NEVER),
             timer: unit.timer(),
         }
@@ -68,6 +71,7 @@ impl<D: Default> Units<D> {
             stop_all.apply(unit, env);
         }
         change(unit, env);
+        unit.settle(env);
         unit.schedule(env);
         if env.shared.notifies_all {
             env.shared
@@ -100,6 +104,9 @@ impl<D: Default> Units<D> {
     fn reindex(&mut self, id: UnitId, before: Indexed, after: Indexed, now: Instant) {
         self.counts.leave(before.state);
         self.counts.enter(after.state);
+        self.counts.change_wait(before.waits_for, after.waits_for);
+        self.permits =
+            self.permits + usize::from(after.has_permit) - usize::from(before.has_permit);
         self.live -= usize::from(after.is_done && !before.is_done);
         let trouble = |unit: Indexed| (unit.in_trouble, unit.trouble_beneath);
         if trouble(before) != trouble(after) {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use controls_core::report::Branch;
-use controls_core::{ChildState, ChildStatus, HealthReport, HealthStatus, Instant, Name, Tree};
+use controls_core::{
+    ChildState, ChildStatus, HealthReport, HealthStatus, Instant, Name, Tree, WaitReason,
+};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::select::{List, Outline};
@@ -135,6 +137,8 @@ impl Page<'_> {
                 td.state {
                     @if unit.state == ChildState::Running && !unit.ready { span.pill.warn { "starting" } }
                     @else if unit.state == ChildState::Running && unit.in_trouble { span.pill.warn { "failing" } }
+                    @else if unit.state == ChildState::Pending && unit.waits_for == Some(WaitReason::Paused) { span.pill.warn { "paused" } }
+                    @else if unit.state == ChildState::Pending && unit.waits_for.is_some() { span.pill.calm { "waiting" } }
                     @else { span.pill.(state_class(unit.state)) { (unit.state) } }
                 }
                 td.number { (short_duration(now - unit.since)) }

@@ -1,6 +1,7 @@
 //! Stands in for the process, for an application that calls `controls_tokio::runtime` and `run`.
 
 use std::any::Any;
+use std::pin::Pin;
 use std::sync::Mutex;
 
 use controls_core::handle::WeakController;
@@ -8,6 +9,8 @@ use controls_core::support::lock;
 use controls_core::{Controller, Runtime};
 use controls_host::simulation::Simulation;
 use tokio::runtime::{self, Handle};
+
+use crate::sim::local::spawn_local;
 
 const SIGTERM: i32 = 15;
 
@@ -39,6 +42,10 @@ impl Process {
 impl Simulation for Process {
     fn runtime_for(&self, handle: &dyn Any) -> Option<Runtime> {
         (handle.downcast_ref::<Handle>()?.id() == self.tokio).then(|| self.runtime.clone())
+    }
+
+    fn spawn_local(&self, task: Pin<Box<dyn Future<Output = ()>>>) {
+        spawn_local(&self.runtime, task);
     }
 
     fn manage(&self, controller: &Controller) {

@@ -109,7 +109,11 @@ impl Model {
                     life.retry_now(&mut self.world);
                 }
             }
-            Call::Restart(name) => refusals = self.restart(name),
+            Call::Restart(name) => refusals = self.steer(name, Life::restart),
+            Call::Pause(name, budget) => {
+                refusals = self.steer(name, |life, world| life.pause(*budget, world))
+            }
+            Call::Resume(name) => refusals = self.steer(name, Life::resume),
             Call::Stop(wait) => {
                 self.waiters += usize::from(wait.awaited && !self.world.services);
                 self.shut_down(Some(wait.budget));
@@ -202,7 +206,12 @@ impl Model {
     }
 
     fn attach(&mut self, unit: Unit) {
+        self.attach_as(unit, false)
+    }
+
+    fn attach_as(&mut self, unit: Unit, is_paused: bool) {
         let mut life = Life::new(unit, self.world.now);
+        life.is_paused = is_paused && !find!(life.unit, Once);
         if self.state == State::Running {
             life.ask_to_run(&mut self.world);
         }
@@ -249,7 +258,7 @@ impl Model {
         Refusals::new()
     }
 
-    fn restart(&mut self, name: &str) -> Refusals {
+    fn steer(&mut self, name: &str, call: impl FnOnce(&mut Life, &mut World)) -> Refusals {
         let life = self.named(name).map(|index| &mut self.lives[index]);
         let ending = |life: &Life| {
             life.ended() || life.state == ChildState::Stopping && life.then != ChildState::Running
@@ -264,7 +273,7 @@ impl Model {
             ),
         ]);
         if let Some(life) = life.filter(|_| refusals.is_empty()) {
-            life.restart(&mut self.world);
+            call(life, &mut self.world);
         }
         refusals
     }

@@ -90,10 +90,12 @@ impl Model {
             self.reconciling
                 .iter_mut()
                 .for_each(|call| call.saw_end(life));
-            successors.extend(life.successor.take());
+            successors.extend(life.successor.take().map(|unit| (unit, life.is_paused)));
             !life.detached && !find!(life.unit, DetachWhenDone)
         });
-        successors.into_iter().for_each(|unit| self.attach(unit));
+        successors
+            .into_iter()
+            .for_each(|(unit, is_paused)| self.attach_as(unit, is_paused));
         self.finish_reconciling();
         if self.world.draining && self.lives.iter().all(|life| life.ended()) {
             self.finish();
@@ -132,7 +134,7 @@ impl Model {
         }
         let (earlier, rest) = self.lives.split_at_mut(index);
         let life = &mut rest[0];
-        if life.state != ChildState::Pending {
+        if life.state != ChildState::Pending || life.is_held_back {
             return;
         }
         let needs = |name| {
@@ -146,7 +148,7 @@ impl Model {
             .filter(|other| needs(other.unit.name) && !other.ready(self.world.now))
             .collect();
         if awaited.is_empty() {
-            life.launch(&mut self.world);
+            life.ask_to_run(&mut self.world);
         } else if awaited.iter().any(|other| other.ended()) {
             life.end(ChildState::Failed, &mut self.world);
         }

@@ -35,6 +35,9 @@ pub(super) struct Life {
     pub(super) ready_at: Duration,
     pub(super) aborted: bool,
     pub(super) detached: bool,
+    pub(super) is_paused: bool,
+    /// Only the pause keeps it from running.
+    pub(super) is_held_back: bool,
     pub(super) attached_at: Duration,
     /// The replacement that waits for its end.
     pub(super) successor: Option<Unit>,
@@ -69,6 +72,8 @@ impl Life {
             ready_at: NEVER,
             aborted: false,
             detached: false,
+            is_paused: false,
+            is_held_back: false,
             attached_at,
             successor: None,
             in_line: None,
@@ -126,6 +131,10 @@ impl Life {
     }
 
     pub(super) fn ask_to_run(&mut self, world: &mut World) {
+        if self.is_paused {
+            return (self.state, self.retry, self.aborted, self.is_held_back) =
+                (Pending, None, false, true);
+        }
         if !world.limited {
             return self.launch(world);
         }
@@ -295,6 +304,26 @@ impl Life {
                 self.then = Running;
             }
             _ => {}
+        }
+    }
+
+    pub(super) fn pause(&mut self, budget: Duration, world: &mut World) {
+        self.is_paused = true;
+        match self.state {
+            Backoff => self.ask_to_run(world),
+            Running | Stopping => {
+                self.stop(world.after(budget), world);
+                self.then = Running;
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn resume(&mut self, world: &mut World) {
+        self.is_paused = false;
+        // A service's first run waits for its dependencies again.
+        if std::mem::take(&mut self.is_held_back) && (self.runs > 0 || !world.services) {
+            self.ask_to_run(world);
         }
     }
 

@@ -145,6 +145,21 @@ impl Real {
                     self.journal.note(Fact::RestartAsked(tag));
                 })
             }
+            Call::Pause(name, budget) => {
+                let tag = self.tag_named(name);
+                match either!(self.owner.as_ref()?, owner => owner.pause(name, *budget))
+                    .now_or_never()
+                {
+                    None | Some(Ok(()) | Err(Error::PauseTimeout { .. })) => {
+                        self.unbounded_stop |= *budget == case::NEVER;
+                        let tag = tag.expect("a paused unit has a status");
+                        self.journal.note(Fact::RestartAsked(tag));
+                        Ok(())
+                    }
+                    Some(refusal) => refusal,
+                }
+            }
+            Call::Resume(name) => either!(self.owner.as_ref()?, owner => owner.resume(name)),
             Call::Stop(wait) => return self.stop(*wait),
             Call::StopWhen(delay) => {
                 let Owner::Controller(controller) = self.owner.as_ref()? else {

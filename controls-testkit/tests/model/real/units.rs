@@ -4,8 +4,8 @@ use super::tags::Tags;
 use crate::case::{Ending, Kind, Policy, Settings, Tag, Trait, Unit, find};
 use crate::journal::{Fact, Journal};
 use controls_core::*;
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, Stream, StreamExt, stream};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -53,6 +53,8 @@ macro_rules! build {
                 Trait::Policy(policy) => built.restart(restart_policy(policy)),
                 Trait::Hook(takes) => built.on_stop(shop.hook(unit.tag, takes)),
                 Trait::StopTimeout(limit) => built.stop_timeout(limit),
+                Trait::RunTimeout(limit) => built.run_timeout(limit),
+                Trait::RunWhile(period) => built.run_while(flips(shop.runtime.clone(), period)),
                 Trait::ReadyAfter(_) => built.notifies_ready(),
                 _ => built,
             };
@@ -77,6 +79,12 @@ impl Workshop {
                 Supervisor::builder(runtime).shutdown_timeout(settings.shutdown_timeout);
             if let Some((starts, period)) = settings.start_limit {
                 builder = builder.start_limit(starts, period);
+            }
+            if let Some((restarts, window)) = settings.restart_limit {
+                builder = builder.restart_limit(restarts, window);
+            }
+            if let Some(children) = settings.max_running {
+                builder = builder.max_running(children);
             }
             return Owner::Supervisor(builder.on_failure(deliver).build());
         }
@@ -222,6 +230,12 @@ impl Workshop {
             .boxed()
         }
     }
+}
+
+fn flips(runtime: Runtime, period: Duration) -> impl Stream<Item = bool> {
+    let later = stream::iter([false, true, false, true])
+        .then(move |holds| runtime.sleep(period).map(move |()| holds));
+    stream::iter([true]).chain(later).chain(stream::pending())
 }
 
 /// No time at all means done within the same poll.

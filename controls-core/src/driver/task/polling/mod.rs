@@ -10,6 +10,7 @@ use std::task::{self, Poll, ready};
 use pacing::Pacing;
 
 use super::context::Context;
+use super::requirements::Requirements;
 use crate::driver::BoxFuture;
 use crate::driver::cell::{CurrentTask, Scope, ScopeState};
 use crate::driver::log::RunSpan;
@@ -42,6 +43,8 @@ type Predicate = Box<dyn FnMut(&BoxError) -> bool + Send>;
 pub(in crate::driver) struct TaskExtras {
     pub(in crate::driver) hooks: Vec<Hook>,
     pub(in crate::driver) valid_error: Option<Predicate>,
+    pub(in crate::driver) is_permanent: Option<fn(&BoxError) -> bool>,
+    pub(in crate::driver) requirements: Option<Box<Requirements>>,
     /// Those of the health threshold.
     pub(in crate::driver) probes: Vec<Probe>,
     hook: Option<BoxFuture<RunResult>>,
@@ -101,6 +104,7 @@ impl<'a> Polling<'a> {
         if let Some(panic) = subtask_panic {
             self.subtask_panicked(panic);
         }
+        self.follow_requirements(cx);
         // The run is polled once, and again only to see a cancel or an abort that has come since.
         let mut run_has_seen = None;
         let mut links_reported_for = None;
@@ -152,7 +156,14 @@ impl<'a> Polling<'a> {
                     ready!(self.abort_if_ordered());
                     continue;
                 }
-                (_, _, Action::Wait | Action::Idle) => return self.wait(),
+                (_, _, Action::Wait | Action::Idle) => {
+                    // A resource may be waiting for this unit to have wound down.
+                    self.follow_requirements(cx);
+                    if self.command == command {
+                        return self.wait();
+                    }
+                    continue;
+                }
                 (_, _, Action::DropClosure) => {
                     self.drop_closure();
                     self.send(Input::ClosureDropped);

@@ -8,10 +8,12 @@ use super::Polling;
 use crate::driver::catch::catch;
 use crate::driver::cell::ScopeState;
 use crate::driver::log::{Problem, RunSpan};
+use crate::driver::owner::UnitRef;
 use crate::driver::task::context::Context;
-use crate::machines::{Input, RunEnd, RunKind};
+use crate::driver::task::requirements::Requirements;
+use crate::machines::{Action, Input, RunEnd, RunKind};
 use crate::policy::Asked;
-use crate::values::{BoxError, Panic, RunResult, SharedError};
+use crate::values::{BoxError, CancelledError, Panic, RunResult, SharedError};
 
 impl Polling<'_> {
     /// Polls the run, after calling the closure if there is none. Ready once it has ended.
@@ -25,6 +27,9 @@ impl Polling<'_> {
                 Ok(Poll::Ready(result)) => Ok(result),
                 Err(panic) => Err(self.first_panic(panic)),
             };
+        if matches!(result, Ok(Err(_))) && self.has_requirements() {
+            self.check_requirements(cx);
+        }
         let mut end = self.run_end(result);
         match (self.drop_run(), kind) {
             (Ok(()), _) => {}
@@ -55,26 +60,89 @@ impl Polling<'_> {
             None => Asked::Nothing,
         };
         // This calls the error's `source`, and may drop it.
-        let end = result
-            .and_then(|result| catch(|| RunEnd::returned(result, |error| self.is_valid(error))));
+        let end = result.and_then(|result| {
+            catch(|| {
+                let is_valid = |error: &BoxError| {
+                    asked == Asked::Cancelled && CancelledError::is_behind(&**error)
+                        || self.is_valid(error)
+                };
+                let end = RunEnd::returned(result, is_valid);
+                match self.extras.as_ref().and_then(|extras| extras.is_permanent) {
+                    Some(is_permanent) => end.permanent_if(|error| {
+                        ask(self.unit, "a permanent_if predicate panicked", || {
+                            is_permanent(error)
+                        })
+                    }),
+                    None => end,
+                }
+            })
+        });
         end.unwrap_or_else(RunEnd::panicked).when(asked)
     }
 
     fn is_valid(&mut self, error: &BoxError) -> bool {
-        let Some(predicate) = self
+        let predicate = self
             .extras
             .as_mut()
-            .and_then(|extras| extras.valid_error.as_mut())
-        else {
-            return false;
-        };
-        catch(|| predicate(error)).unwrap_or_else(|panic| {
-            self.unit
-                .owner
-                .runtime
-                .log_panic("a valid_error predicate panicked", panic);
-            false
+            .and_then(|extras| extras.valid_error.as_mut());
+        predicate.is_some_and(|predicate| {
+            ask(self.unit, "a valid_error predicate panicked", || {
+                predicate(error)
+            })
         })
+    }
+
+    #[inline(always)]
+    fn has_requirements(&self) -> bool {
+        self.extras
+            .as_ref()
+            .is_some_and(|extras| extras.requirements.is_some())
+    }
+
+    #[inline(always)]
+    pub(super) fn follow_requirements(&mut self, cx: &mut task::Context<'_>) {
+        if self.has_requirements() {
+            self.poll_requirements(cx, |_| ());
+        }
+    }
+
+    /// A run has returned an error, which the loss of a resource may explain.
+    #[cold]
+    fn check_requirements(&mut self, cx: &mut task::Context<'_>) {
+        let is_unasked = self.unit.cancel().is_none();
+        self.poll_requirements(cx, |requirements| {
+            if is_unasked {
+                requirements.run_failed()
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn poll_requirements(
+        &mut self,
+        cx: &mut task::Context<'_>,
+        first: impl FnOnce(&mut Requirements),
+    ) {
+        let is_idle = self.command.action == Action::Wait && self.command.cancel.is_none();
+        let Some(slot) = self.extras.as_mut().map(|extras| &mut extras.requirements) else {
+            return;
+        };
+        let poll = |requirements: &mut Box<Requirements>| {
+            first(requirements);
+            requirements.poll_changes(cx, is_idle)
+        };
+        match catch(|| slot.as_mut().map(poll)) {
+            Ok(changes) => changes
+                .into_iter()
+                .flatten()
+                .flatten()
+                .for_each(|input| self.send(input)),
+            Err(panic) => {
+                let broken = slot.take();
+                self.send(Input::Fail(BoxError::from(panic).into()));
+                self.clean_up(|_| drop(broken));
+            }
+        }
     }
 
     /// A subtask that panicked on another thread during the run's last poll is the likelier cause.
@@ -176,4 +244,12 @@ impl Polling<'_> {
             self.unit.cleanup_failed(panic);
         }
     }
+}
+
+/// A predicate that panics has answered no.
+fn ask(unit: &UnitRef, on_panic: &'static str, predicate: impl FnOnce() -> bool) -> bool {
+    catch(predicate).unwrap_or_else(|panic| {
+        unit.owner.runtime.log_panic(on_panic, panic);
+        false
+    })
 }

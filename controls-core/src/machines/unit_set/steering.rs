@@ -1,0 +1,112 @@
+//! The parts of the calls on one unit, by its name, that both owners share.
+
+use core::time::Duration;
+
+use super::Units;
+use crate::machines::output::Milestone;
+use crate::machines::reports::UnitError;
+use crate::machines::unit::{Phase, Unit};
+use crate::values::{Error, Instant, UnitId};
+
+/// What a restart by name leaves to the owner.
+pub(in crate::machines) enum Restart {
+    /// It is to stop the unit's run.
+    Stop(UnitId),
+    /// The unit had ended, and now waits to run again.
+    Revived(UnitId),
+    Nothing,
+}
+
+impl<D: Default> Units<D> {
+    /// The unit with this name.
+    ///
+    /// # Errors
+    ///
+    /// There is none.
+    pub fn id_of(&self, name: &str) -> Result<UnitId, Error> {
+        self.find(name)
+            .ok_or_else(|| Error::UnknownName { name: name.into() })
+    }
+
+    /// Returns the unit's result if it has reached `milestone`. If not, [`Output::Reached`] follows
+    /// when it has.
+    ///
+    /// [`Output::Reached`]: crate::machines::Output::Reached
+    pub fn watch(&mut self, id: UnitId, milestone: Milestone) -> Option<Result<(), UnitError>> {
+        let Some((unit, _)) = self.table.get_mut(id) else {
+            return Some(Err(Error::UnknownId { id }.into()));
+        };
+        let result = unit.result_at(milestone, id);
+        if result.is_none() {
+            unit.watch(milestone);
+        }
+        result
+    }
+
+    /// Finds a unit that can be stopped and run again.
+    fn restartable(&self, name: &str) -> Result<(UnitId, &Unit), Error> {
+        match self.table.find(name) {
+            None => Err(Error::UnknownName { name: name.into() }),
+            Some((_, unit)) if unit.will_not_run() || unit.is_exiting() => {
+                Err(Error::AlreadyEnded { name: name.into() })
+            }
+            Some((_, unit)) if unit.rules.runs_only_once() => {
+                Err(Error::RestartOnOnce { name: name.into() })
+            }
+            Some(found) => Ok(found),
+        }
+    }
+
+    /// Ends a backoff, or revives a unit that has kept its closure.
+    pub(in crate::machines) fn prepare_restart(
+        &mut self,
+        name: &str,
+        now: Instant,
+    ) -> Result<Restart, Error> {
+        if let Some((id, _)) = self
+            .table
+            .find(name)
+            .filter(|(_, unit)| unit.can_run_again())
+        {
+            self.update(id, now, Unit::run_again);
+            return Ok(Restart::Revived(id));
+        }
+        let (id, unit) = self.restartable(name)?;
+        if unit.phase == Phase::Running {
+            return Ok(Restart::Stop(id));
+        }
+        self.update(id, now, Unit::restart_from_backoff);
+        Ok(Restart::Nothing)
+    }
+
+    /// Returns the unit, and whether it has a run for the owner to stop.
+    pub(in crate::machines) fn prepare_pause(
+        &mut self,
+        name: &str,
+        budget: Duration,
+        now: Instant,
+    ) -> Result<(UnitId, bool), Error> {
+        let (id, unit) = self.restartable(name)?;
+        let is_running = unit.phase == Phase::Running;
+        self.pause(id, budget, now);
+        Ok((id, is_running))
+    }
+
+    pub(in crate::machines) fn pause(&mut self, id: UnitId, budget: Duration, now: Instant) {
+        self.update(id, now, |unit, env| unit.pause(budget, env));
+    }
+
+    pub(in crate::machines) fn resume(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        let (id, _) = self.restartable(name)?;
+        self.update(id, now, Unit::resume);
+        Ok(())
+    }
+
+    pub(in crate::machines) fn follow_outage(&mut self, id: UnitId, now: Instant) {
+        self.update(id, now, Unit::follow_outage);
+    }
+
+    pub(in crate::machines) fn note_queued(&mut self, id: UnitId, now: Instant) {
+        self.update(id, now, Unit::enqueue);
+    }
+}
