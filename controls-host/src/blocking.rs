@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use controls_core::{Context, RunResult};
 use futures_channel::oneshot;
-use futures_lite::future::block_on;
+use futures_lite::future::or;
 
+use crate::simulated_thread::{SimulatedThread, block_on};
 use crate::threads::block_for;
 
 type Run = Pin<Box<dyn Future<Output = RunResult> + Send>>;
@@ -81,11 +82,12 @@ where
         .hold_at(location)
         .ok_or("the run ended before its thread began")?;
     let (sender, result) = oneshot::channel();
-    let span = tracing::Span::current();
+    let (span, simulated) = (tracing::Span::current(), SimulatedThread::new());
     thread::Builder::new()
         // A thread's name is a C string, so a NUL in it would panic.
         .name(cx.name().replace('\0', " "))
         .spawn(move || {
+            SimulatedThread::set_current(simulated);
             // A panic in the tracing subscriber must not be reported as the run's panic.
             let entered = catch_unwind(AssertUnwindSafe(|| span.enter()));
             let work = AssertUnwindSafe(|| work(BlockingContext(cx)));
@@ -97,6 +99,7 @@ where
                 Err(Ok(Err(error))) => guard.fail(error),
                 _ => drop(guard),
             }
+            SimulatedThread::set_current(None);
         })
         .map_err(|error| format!("cannot start a thread: {error}"))?;
     result.await?.unwrap_or_else(|panic| resume_unwind(panic))
@@ -116,9 +119,14 @@ impl BlockingContext {
 
     /// Blocks until the run is cancelled or `timeout` has passed, and says whether it is cancelled.
     ///
-    /// The timeout is in real time, whatever the runtime's clock says.
+    /// The timeout is in real time, whatever the runtime's clock says. Only the testkit's simulation
+    /// on tokio makes it virtual.
     #[must_use = "the loop should end once this is true"]
     pub fn wait_for_cancel_timeout(&self, timeout: Duration) -> bool {
+        if SimulatedThread::is_current() {
+            block_on(or(self.cancelled(), self.sleep(timeout)));
+            return self.is_cancelled();
+        }
         block_for(timeout, self.cancelled()).is_some()
     }
 }

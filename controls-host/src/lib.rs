@@ -44,6 +44,7 @@ mod signals;
 pub mod simulation;
 #[cfg(target_os = "linux")]
 mod systemd;
+mod simulated_thread;
 mod threads;
 
 #[cfg(feature = "probe-server")]

@@ -23,6 +23,9 @@ pub trait Simulation: Send + Sync {
 
     /// Runs a task that is not `Send`, in place of a local executor or a pool of threads.
     fn spawn_local(&self, task: Pin<Box<dyn Future<Output = ()>>>);
+
+    /// Keeps time still until the guard is dropped, for a thread that has work to do.
+    fn pause_time(self: Arc<Self>) -> Box<dyn Send>;
 }
 
 /// Sets this thread's simulation, and returns the one that it had.

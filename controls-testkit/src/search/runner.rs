@@ -7,6 +7,8 @@ use crate::panic_hook::{self, CaughtPanic};
 use crate::sim::{Schedule, Trace};
 use crate::{FindingKind, Sim, Timeline};
 
+const DEFAULT_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(7 * 86_400);
+
 /// The result of one run of a scenario.
 pub(super) struct Execution {
     pub(super) trace: Trace,
@@ -132,11 +134,19 @@ impl<'a> Runner<'a> {
 
     fn new_sim(&mut self, schedule: Schedule, seed: Option<u64>) -> Sim {
         let sim = Sim::for_search(schedule, seed)
-            .time_limit(self.settings.time_limit)
+            .time_limit(self.settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT))
             .livelock_polls(self.settings.livelock_polls);
         #[cfg(feature = "tokio")]
         if self.settings.is_on_tokio {
-            return sim.with_tokio(self.io.for_next_run());
+            // Applications have tickers, beside which a deadlock would take minutes to last a week.
+            const DEFAULT_JUMP_LIMIT: usize = 100_000;
+            let mut sim = sim.with_tokio(self.io.for_next_run());
+            sim.jump_limit = self
+                .settings
+                .time_limit
+                .is_none()
+                .then_some(DEFAULT_JUMP_LIMIT);
+            return sim;
         }
         sim
     }

@@ -27,7 +27,7 @@ use crate::sim::LIVELOCK_POLLS;
 pub struct Search {
     pub(super) strategy: Strategy,
     pub(super) max_runs: usize,
-    pub(super) time_limit: Duration,
+    pub(super) time_limit: Option<Duration>,
     pub(super) livelock_polls: usize,
     pub(super) allows_leftovers: bool,
     pub(super) allows_panics: bool,
@@ -47,7 +47,7 @@ impl Search {
         Self {
             strategy: Strategy::Seeds(256),
             max_runs: 100_000,
-            time_limit: Duration::from_secs(7 * 86_400),
+            time_limit: None,
             livelock_polls: LIVELOCK_POLLS,
             allows_leftovers: false,
             allows_panics: false,
@@ -107,9 +107,10 @@ impl Search {
         self
     }
 
-    /// Sets each run's [`time_limit`](crate::Sim::time_limit), which is a week by default.
+    /// Sets each run's [`time_limit`](crate::Sim::time_limit), which is a week by default. On
+    /// tokio the default also ends a `block_on` after 100,000 jumps of the clock.
     pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.time_limit = limit;
+        self.time_limit = Some(limit);
         self
     }
 

@@ -37,8 +37,9 @@ impl Sim {
     pub(super) fn report_blocked(&self, waited: Duration) -> ! {
         self.was_blocked.store(true, Ordering::Relaxed);
         let what = format!(
-            "time stands still while `spawn_blocking` work runs, and some has run for {waited:?} \
-             of real time with nothing else to do. It cannot wait for a task that sleeps. Alive:{}",
+            "time stands still while `spawn_blocking` work or a `blocking` unit runs, and some has run \
+             for {waited:?} of real time with nothing else to do. It cannot wait for a task that \
+             sleeps, and a unit should wait in `wait_for_cancel_timeout`. Alive:{}",
             self.list_all_tasks()
         );
         self.diagnose(FindingKind::Deadlock, &what)
@@ -48,6 +49,17 @@ impl Sim {
     pub(super) fn report_time_limit(&self, limit: Duration) -> ! {
         let tasks = self.list_all_tasks();
         let what = format!("the run would pass its `time_limit` of {limit:?}. Alive:{tasks}");
+        self.diagnose(FindingKind::TimeLimit, &what)
+    }
+
+    #[track_caller]
+    pub(super) fn report_endless_wait(&self, jumps: usize) -> ! {
+        self.was_blocked.store(true, Ordering::Relaxed);
+        let what = format!(
+            "`block_on` still waits after {jumps} jumps of the clock (if that is honest work, set a \
+             `time_limit`). Alive:{}",
+            self.list_all_tasks()
+        );
         self.diagnose(FindingKind::TimeLimit, &what)
     }
 

@@ -133,7 +133,7 @@ impl Sim {
         self.run(|| {
             let (poller, waker) = Poller::with_main(&self.executor);
             let mut checked = CheckedPoller::new(self, poller);
-            let mut cx = task::Context::from_waker(&waker);
+            let (mut cx, mut jumps) = (task::Context::from_waker(&waker), 0);
             loop {
                 match checked.poll_next() {
                     Polled::Pending | Polled::Ended | Polled::Skipped => {}
@@ -144,6 +144,7 @@ impl Sim {
                         }
                     }
                     Polled::Idle => {
+                        let before = self.clock.now();
                         let goes_on = match (self.patience, &self.engine) {
                             (None, _) => self.fire_next(Instant::NEVER),
                             (Some(patience), None) => self.executor.wait_for_thread(patience),
@@ -151,6 +152,10 @@ impl Sim {
                         };
                         if !goes_on {
                             self.report_deadlock();
+                        }
+                        jumps += usize::from(self.clock.now() > before);
+                        if self.jump_limit == Some(jumps) {
+                            self.report_endless_wait(jumps);
                         }
                     }
                 }

@@ -46,6 +46,8 @@ pub struct Sim {
     pub(super) history: Option<History>,
     pub(super) is_in_search: bool,
     pub(super) time_limit: Option<Duration>,
+    /// How often one `block_on` may find nothing to do but move the clock.
+    pub(crate) jump_limit: Option<usize>,
     pub(super) livelock_polls: usize,
     /// How long to wait for a thread. `Some` when time moves only by hand.
     pub(super) patience: Option<Duration>,
@@ -102,6 +104,7 @@ impl Sim {
             history: None,
             is_in_search,
             time_limit: None,
+            jump_limit: None,
             livelock_polls: LIVELOCK_POLLS,
             patience: None,
             diagnosis: OnceLock::new(),

@@ -57,3 +57,28 @@ fn blocking_work_that_waits_for_a_timer_is_diagnosed_once() {
     assert_eq!(finding.kind(), FindingKind::Deadlock);
     assert!(finding.message().contains("`spawn_blocking`"), "{finding}");
 }
+
+#[test]
+fn a_blocking_unit_works_while_time_stands_still_and_waits_in_virtual_time() {
+    use controls_tokio::{Controller, Service, blocking};
+
+    on_tokio().seeds(32).run(|sim| {
+        let (app, (sample, samples)) = (
+            Controller::new(controls_tokio::runtime()),
+            std::sync::mpsc::channel(),
+        );
+        let sampler = blocking(move |cx| {
+            while !cx.wait_for_cancel_timeout(SECOND) {
+                sample.send(())?;
+            }
+            std::thread::sleep(2 * MILLISECOND);
+            Ok(())
+        });
+        app.register(Service::new("sampler", sampler)).unwrap();
+        app.start().unwrap();
+        sim.advance(5 * SECOND + MILLISECOND);
+        assert_eq!(samples.try_iter().count(), 5);
+        let outcome = sim.stop_anywhere(2 * SECOND, &app);
+        assert!(outcome.is_clean(), "{outcome}");
+    });
+}

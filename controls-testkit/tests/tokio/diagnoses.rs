@@ -72,3 +72,20 @@ fn a_task_of_the_librarys_that_is_left_is_named_alone() {
     });
     assert!(!finding.message().contains("tokio's tasks"), "{finding}");
 }
+
+#[test]
+fn a_deadlock_beside_a_ticker_is_found_in_one_short_run() {
+    let mut runs = 0;
+    let found = on_tokio().find(|sim| {
+        runs += 1;
+        tokio::spawn(async {
+            loop {
+                sleep(SECOND / 100).await;
+            }
+        });
+        sim.block_on(pending::<()>());
+    });
+    let finding = found.unwrap_err();
+    assert_eq!((finding.kind(), runs), (FindingKind::TimeLimit, 1));
+    assert!(finding.message().contains("100000 jumps"), "{finding}");
+}

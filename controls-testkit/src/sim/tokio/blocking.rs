@@ -34,6 +34,28 @@ struct Threads {
     is_released: Vec<bool>,
     has_stopped: Vec<bool>,
     recorder: Option<Recorder>,
+    /// How many threads of `blocking` units are not waiting.
+    units_at_work: usize,
+    has_unit_worked: bool,
+}
+
+impl Threads {
+    fn is_busy(&self) -> bool {
+        self.stopped < self.spawned || self.units_at_work > 0
+    }
+}
+
+/// Counts a `blocking` unit's thread as busy until it is dropped.
+pub(super) struct UnitAtWork(Arc<BlockingPool>);
+
+impl Drop for UnitAtWork {
+    fn drop(&mut self) {
+        let mut threads = self.0.lock();
+        threads.units_at_work -= 1;
+        threads.has_unit_worked = true;
+        drop(threads);
+        self.0.changed.notify_all();
+    }
 }
 
 impl BlockingPool {
@@ -50,13 +72,22 @@ impl BlockingPool {
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        let threads = self.lock();
-        threads.stopped < threads.spawned
+        self.lock().is_busy()
+    }
+
+    pub(super) fn unit_at_work(self: &Arc<Self>) -> UnitAtWork {
+        self.lock().units_at_work += 1;
+        UnitAtWork(self.clone())
+    }
+
+    /// Whether a unit's thread has worked since the last call, and so may have set a timer.
+    pub(super) fn has_unit_worked(&self) -> bool {
+        std::mem::take(&mut self.lock().has_unit_worked)
     }
 
     /// Waits up to `timeout` for every thread to end.
     pub(super) fn wait_until_idle(&self, timeout: Duration) {
-        drop(self.wait_while(timeout, |threads| threads.stopped < threads.spawned));
+        drop(self.wait_while(timeout, |threads| threads.is_busy()));
     }
 
     pub(super) fn release_all(&self) {

@@ -110,7 +110,7 @@ impl TokioEngine {
         let blocking = BlockingPool::new(&mut builder, sim.runtime());
         let stepper = Stepper::new(&mut builder);
         let handle = stepper.handle().clone();
-        let process = Arc::new(Process::new(handle.id(), sim.runtime()));
+        let process = Arc::new(Process::new(handle.id(), sim.runtime(), blocking.clone()));
         context::enter(&handle, &process);
 
         let is_turn = Arc::new(AtomicBool::new(false));
@@ -272,7 +272,7 @@ impl Engine for TokioEngine {
         }
         let mut state = self.state();
         // The last blocking thread may have woken a task just before it ended.
-        let has_waited = state.waiting_since.take().is_some();
+        let has_waited = state.waiting_since.take().is_some() | self.blocking.has_unit_worked();
         if has_waited || self.executor.has_ready() || self.metrics.global_queue_depth() > 0 {
             state.progress = Progress::Unpolled;
             return Moved::Maybe;

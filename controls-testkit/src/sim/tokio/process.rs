@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::pin::Pin;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use controls_core::handle::WeakController;
 use controls_core::support::lock;
@@ -10,6 +10,7 @@ use controls_core::{Controller, Runtime};
 use controls_host::simulation::Simulation;
 use tokio::runtime::{self, Handle};
 
+use super::blocking::BlockingPool;
 use crate::sim::local::spawn_local;
 
 const SIGTERM: i32 = 15;
@@ -17,16 +18,18 @@ const SIGTERM: i32 = 15;
 pub(in crate::sim) struct Process {
     pub(super) tokio: runtime::Id,
     runtime: Runtime,
+    blocking: Arc<BlockingPool>,
     /// The controllers that wait for the signal, or `None` once it has come.
     waiting: Mutex<Option<Vec<WeakController>>>,
 }
 
 impl Process {
-    pub(super) fn new(tokio: runtime::Id, runtime: Runtime) -> Self {
+    pub(super) fn new(tokio: runtime::Id, runtime: Runtime, blocking: Arc<BlockingPool>) -> Self {
         let waiting = Mutex::new(Some(Vec::new()));
         Self {
             tokio,
             runtime,
+            blocking,
             waiting,
         }
     }
@@ -46,6 +49,10 @@ impl Simulation for Process {
 
     fn spawn_local(&self, task: Pin<Box<dyn Future<Output = ()>>>) {
         spawn_local(&self.runtime, task);
+    }
+
+    fn pause_time(self: Arc<Self>) -> Box<dyn Send> {
+        Box::new(self.blocking.unit_at_work())
     }
 
     fn manage(&self, controller: &Controller) {
