@@ -173,3 +173,17 @@ fn a_backoff_may_begin_at_zero() {
     let expected = RestartPolicy::on_failure().backoff(Duration::ZERO, SECS(30));
     assert_reads("backoff = { initial = '0s' }", &expected);
 }
+
+#[test]
+fn limits_on_runs_are_read() {
+    let mut unit = UnitSettings::default();
+    (unit.run_timeout, unit.keep_closure) = (Some(SECS(300)), true);
+    assert_reads("run_timeout = '5 min'\nkeep-closure = true", &unit);
+
+    let mut pool = SupervisorSettings::default();
+    (pool.restart_limit, pool.max_running) = (Some((3, SECS(60))), Some(8));
+    assert_reads(
+        "restart_limit = { restarts = 3, per = '1m' }\nmaxRunning = 8",
+        &pool,
+    );
+}

@@ -109,3 +109,10 @@ fn a_limit_on_starts_needs_both_parts_above_zero() {
         assert_refused::<SupervisorSettings>("start_limit", limit, cause);
     }
 }
+
+#[test]
+fn a_limit_that_lets_nothing_run_is_refused() {
+    assert_refused::<UnitSettings>("run_timeout", "'0s'", "zero");
+    assert_refused::<SupervisorSettings>("max_running", "0", "at least 1");
+    assert_refused::<SupervisorSettings>("restart_limit", "{ restarts = 1, per = '0s' }", "window");
+}

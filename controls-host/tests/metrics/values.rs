@@ -178,3 +178,31 @@ fn gauges_that_the_exporter_has_dropped_as_idle_come_back() {
         assert_eq!(exporter.value(&units("running")), Some(1.0));
     });
 }
+
+#[test]
+fn waits_and_the_restart_limit_are_counted() {
+    with_exporter(|sim, exporter| {
+        let waiting =
+            |reason| format!(r#"units_waiting{{service="",role="child",reason="{reason}"}}"#);
+        let limits = Supervisor::builder(sim.runtime()).max_running(1);
+        let pool = limits.restart_limit(0, SECOND).build();
+        Metrics::new(&pool).install();
+        pool.attach(Child::new("a", idle)).unwrap();
+        pool.attach(Child::new("b", idle)).unwrap();
+        pool.attach(Child::new("c", fail).restart(RestartPolicy::on_failure()))
+            .unwrap();
+        pool.start().unwrap();
+        sim.block_on(pool.pause("a", SECOND)).unwrap();
+        sim.advance(10 * SECOND);
+        exporter.assert_shows(&waiting("paused"), 1.0);
+        exporter.assert_shows(&waiting("capacity"), 1.0);
+
+        sim.block_on(pool.pause("b", SECOND)).unwrap();
+        sim.advance(10 * SECOND);
+        exporter.assert_shows(
+            r#"restart_limits_reached_total{service="",role="child"}"#,
+            1.0,
+        );
+        exporter.assert_shows(&waiting("paused"), 0.0);
+    });
+}

@@ -1,7 +1,9 @@
 //! The rules that supervisors and controllers keep, checked in virtual time over several seeds.
 
+mod awaiting_units;
 mod bad_input;
 mod bound_services;
+mod conditions;
 mod contexts;
 mod controller_calls;
 mod controller_stop;
@@ -23,12 +25,16 @@ mod nested_startup;
 mod nesting;
 mod never_run;
 mod observing;
+mod pausing;
 mod periodic;
+mod plain_functions;
 mod reconciling;
 mod reentrancy;
 mod replacing;
+mod resources;
 mod restarts;
 mod run_endings;
+mod run_limits;
 mod setup_services;
 mod short_polls;
 mod start_limit;

@@ -4,6 +4,7 @@ mod aborts;
 mod busy;
 mod checks;
 mod machines;
+mod not_send;
 mod one_waker;
 mod slow_polls;
 mod stalled_timers;

@@ -6,6 +6,7 @@ mod fleets;
 mod hidden;
 mod planted;
 mod replays;
+mod steering;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -160,3 +160,13 @@ fn a_long_text_keeps_both_ends() {
 fn an_empty_history_says_what_may_be_missing() {
     assert_has(&svg_texts(&History::new())[0], "History::watch");
 }
+
+#[test]
+fn a_wait_is_drawn_with_its_reason() {
+    let sweeper = Script::new("sweeper").child();
+    let bench = Bench::of([sweeper.run_while(futures::stream::pending())]);
+    bench.sim.advance(SECOND);
+    bench.stop(SECOND);
+    let timeline = bench.history.timeline().to_string();
+    assert!(timeline.contains("condition"), "{timeline}");
+}

@@ -93,3 +93,38 @@ fn the_clock_can_be_read_while_a_thread_ends() {
     });
     assert!(first_read.join().unwrap() <= last_read.recv().unwrap());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_token_is_cancelled_with_its_run_however_that_ends() {
+    use controls_tokio::{Child, ContextExt, Supervisor};
+
+    let (pool, (send, mut tokens)) = (
+        Supervisor::new(runtime()),
+        tokio::sync::mpsc::unbounded_channel(),
+    );
+    for name in ["stopped", "fails"] {
+        let child = Child::with(
+            name,
+            send.clone(),
+            async |cx: controls_tokio::Context, send| {
+                let token = cx.cancellation_token();
+                send.send(token.clone()).unwrap();
+                if cx.name() == "fails" {
+                    return Err("no");
+                }
+                token.cancelled().await;
+                Ok(())
+            },
+        );
+        pool.attach(child).unwrap();
+    }
+    pool.start().unwrap();
+    tokio::time::sleep(HOUR).await;
+    let tokens = [tokens.recv().await.unwrap(), tokens.recv().await.unwrap()];
+    assert_eq!(
+        tokens.iter().filter(|token| token.is_cancelled()).count(),
+        1
+    );
+    assert!(pool.stop(HOUR).await.is_clean());
+    assert!(tokens.iter().all(|token| token.is_cancelled()));
+}

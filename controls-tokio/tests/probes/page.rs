@@ -103,3 +103,18 @@ fn names_errors_and_searches_stay_text() {
         .unwrap();
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"));
 }
+
+#[test]
+fn a_unit_that_waits_is_shown_so_and_not_as_trouble() {
+    let world = World::new([]);
+    world.attach([Child::new("sweeper", idle).run_while(futures::stream::pending())]);
+    let page = world.get("/statusz").1;
+    assert!(
+        page.contains(">waiting<") && page.contains("condition"),
+        "{page}"
+    );
+    assert!(
+        !page.contains("<section id=\"trouble\">")
+            || !section(&page, "trouble").contains("sweeper")
+    );
+}
