@@ -22,10 +22,15 @@ pub type HttpServer<K = TcpListener> = controls_host::HttpServer<Sockets, K>;
 ///
 /// ```
 /// use controls_tokio::{Listener, Service, TcpServer};
+/// use std::{pin::pin, time::Duration};
 ///
 /// let echo = TcpServer::new(Listener::bind("127.0.0.1:0")?, |cx, mut stream| async move {
 ///     let (mut input, mut output) = stream.split();
-///     cx.until_cancelled(tokio::io::copy(&mut input, &mut output)).await.transpose()?;
+///     let mut copy = pin!(tokio::io::copy(&mut input, &mut output));
+///     if cx.until_cancelled(&mut copy).await.transpose()?.is_none() {
+///         // A client from the backlog begins after the cancel, so it needs a moment.
+///         cx.timeout(Duration::from_millis(500), copy).await.ok().transpose()?;
+///     }
 ///     Ok(())
 /// });
 /// let service = Service::of("echo", echo);

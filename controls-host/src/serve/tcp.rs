@@ -31,7 +31,8 @@ pub(super) type Start<'a, S> = &'a (dyn Fn(&Arc<Connections>, S, Option<SocketAd
 /// waits for the handlers until its deadline, so they should watch the [`Context`].
 ///
 /// Across a restart the server keeps its listener, and clients wait in the backlog. When it is shut
-/// down, detached or replaced, it serves those in the backlog and refuses later ones.
+/// down, detached or replaced, it serves those in the backlog and refuses later ones. Their
+/// context is cancelled from the start, so a handler should go on reading for a moment after the cancel.
 #[must_use = "a server does nothing until it runs as a unit"]
 pub struct TcpServer<N: Network<K>, K: ListenerKind = TcpListener> {
     server: Server<K>,
@@ -52,7 +53,7 @@ impl<N: Network<K>, K: ListenerKind> TcpServer<N, K> {
     }
 
     /// Leaves clients in the backlog while this many connections are open. The default is a million.
-    /// Zero fails the run.
+    /// Zero fails the run. The last stop serves the whole backlog at once, whatever the limit.
     pub fn max_connections(mut self, limit: usize) -> Self {
         self.server.max_connections = limit;
         self
@@ -110,10 +111,16 @@ impl<K: ListenerKind> Server<K> {
         let serve = async {
             cx.until_cancelled(self.accept_loop(acceptor, &connections, start))
                 .await;
-            if let Some(socket) = self.take_if_last_stop(&cx) {
-                serve_backlog::<N, K>(socket, &connections, start).await;
+            let mut listener = self.take_if_last_stop(&cx);
+            if listener.is_none() {
+                connections.fewer_than(1).await;
+                // A shutdown may have overtaken a restart meanwhile.
+                listener = self.take_if_last_stop(&cx);
             }
-            connections.fewer_than(1).await;
+            if let Some(listener) = listener {
+                serve_backlog::<N, K>(listener, &connections, start).await;
+                connections.fewer_than(1).await;
+            }
             Ok(())
         };
         or(serve, connections.keep_reporting()).await

@@ -1,7 +1,11 @@
 //! Clients for HTTP/1 and HTTP/2 that keep to one connection.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 
+use axum::body::Body;
+use futures::StreamExt;
+use futures::channel::mpsc::UnboundedSender;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
@@ -20,8 +24,8 @@ pub(crate) enum Protocol {
 pub(crate) const PROTOCOLS: [Protocol; 2] = [Protocol::Http1, Protocol::Http2];
 
 enum Sender {
-    Http1(http1::SendRequest<String>),
-    Http2(http2::SendRequest<String>),
+    Http1(http1::SendRequest<Body>),
+    Http2(http2::SendRequest<Body>),
 }
 
 pub(crate) struct Client {
@@ -55,9 +59,23 @@ impl Client {
         &mut self,
         path: &str,
     ) -> JoinHandle<hyper::Result<Response<Incoming>>> {
-        let request = Request::get(format!("http://test{path}"))
-            .body(String::new())
-            .unwrap();
+        let request = Request::get(format!("http://test{path}"));
+        self.request(request.body(Body::empty()).unwrap()).await
+    }
+
+    pub(crate) async fn post(
+        &mut self,
+        path: &str,
+        body: Body,
+    ) -> JoinHandle<hyper::Result<Response<Incoming>>> {
+        let request = Request::post(format!("http://test{path}"));
+        self.request(request.body(body).unwrap()).await
+    }
+
+    pub(crate) async fn request(
+        &mut self,
+        request: Request<Body>,
+    ) -> JoinHandle<hyper::Result<Response<Incoming>>> {
         match &mut self.sender {
             Sender::Http1(sender) => {
                 _ = sender.ready().await;
@@ -74,6 +92,12 @@ impl Client {
     pub(crate) async fn get(&mut self, path: &str) -> String {
         text(self.open(path).await).await.unwrap()
     }
+}
+
+/// A request's body, which ends when its sender is dropped.
+pub(crate) fn upload() -> (UnboundedSender<&'static str>, Body) {
+    let (sender, pieces) = futures::channel::mpsc::unbounded();
+    (sender, Body::from_stream(pieces.map(Ok::<_, Infallible>)))
 }
 
 /// Fails if the body is cut off.

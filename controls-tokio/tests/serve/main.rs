@@ -21,6 +21,7 @@ macro_rules! on_both {
 mod activation;
 mod beside_axum;
 mod clients;
+mod http2;
 mod listeners;
 mod reporting;
 mod requests;

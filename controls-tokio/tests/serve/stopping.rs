@@ -2,23 +2,27 @@
 
 use std::io::{ErrorKind, Write};
 
+use axum::Extension;
+use axum::routing::get;
 use controls_host::HttpServer;
-use controls_tokio::{Component, Context, Controller, Service};
+use controls_tokio::{Component, Context, Controller, Service, StopReason};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::sleep;
 
-use crate::clients::{Client, GET, PROTOCOLS, Protocol, raw, rest, text};
+use crate::clients::{Client, GET, PROTOCOLS, Protocol, raw, rest, text, upload};
 use crate::support::{AMPLE, App, LARGE, MOMENT, Net, SECOND, World};
 
 on_both!(
     the_drain_goes_on_serving_and_asks_clients_to_leave,
     requests_under_way_finish_and_new_clients_are_refused,
     the_backlog_is_served,
+    the_backlog_is_served_when_a_shutdown_overtakes_a_restart,
     a_request_that_comes_within_the_grace_is_served,
     idle_silent_and_half_sent_connections_are_closed_cleanly,
     a_slow_reader_gets_the_whole_response,
     a_slow_upload_finishes_and_a_stalled_one_fails,
+    an_upload_that_has_been_answered_finishes,
     the_deadline_drops_handlers_before_the_next_turn,
 );
 
@@ -103,6 +107,27 @@ async fn the_backlog_is_served<N: Net>() {
     }
 }
 
+async fn the_backlog_is_served_when_a_shutdown_overtakes_a_restart<N: Net>() {
+    let app = App::start::<N, _>(AMPLE, |listener, world| {
+        let noting = world.clone();
+        let until_shutdown = async move |Extension(cx): Extension<Context>| {
+            noting.note("held");
+            while cx.stop_reason() != Some(StopReason::Shutdown) {
+                cx.sleep(MOMENT).await;
+            }
+        };
+        HttpServer::<N>::new(listener, world.routes().route("/last", get(until_shutdown)))
+    })
+    .await;
+    let _held = raw(app.address, &GET.replacen('/', "/last", 1)).await;
+    app.world.noted("held", 1).await;
+    app.controller.restart("api").unwrap();
+    app.shows("stopping").await;
+    let waiting = raw(app.address, GET).await;
+    app.stops_cleanly().await;
+    assert!(rest(waiting).await.ends_with("hello"));
+}
+
 async fn a_request_that_comes_within_the_grace_is_served<N: Net>() {
     let patient =
         |listener, world: &World| HttpServer::<N>::new(listener, world.routes()).grace(AMPLE);
@@ -170,6 +195,26 @@ async fn a_slow_upload_finishes_and_a_stalled_one_fails<N: Net>() {
     assert!(rest(slow).await.ends_with("abcd"));
     assert!(rest(stalled).await.contains("the server is stopping"));
     app.stops_cleanly().await;
+}
+
+async fn an_upload_that_has_been_answered_finishes<N: Net>() {
+    for protocol in PROTOCOLS {
+        let app = App::http::<N>(AMPLE).await;
+        let mut client = Client::connect(app.address, protocol).await;
+        let (pieces, body) = upload();
+        pieces.unbounded_send("a").unwrap();
+        let response = client.post("/store", body).await.await.unwrap().unwrap();
+        assert_eq!(text(response).await.unwrap(), "accepted");
+        app.begin_stop().await;
+        sleep(2 * SECOND).await;
+        drop(pieces);
+        app.stops_cleanly().await;
+        assert_eq!(
+            app.world.log(),
+            ["stored", "database closed"],
+            "{protocol:?}"
+        );
+    }
 }
 
 async fn the_deadline_drops_handlers_before_the_next_turn<N: Net>() {

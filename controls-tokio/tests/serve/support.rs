@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{ConnectInfo, Extension, State};
 use axum::response::sse::{Event, Sse};
 use axum::routing::{any, get, post};
@@ -110,10 +111,24 @@ impl World {
             Sse::new(stream::iter([first]).chain(stream::pending()))
         };
         let flood = async || {
-            Sse::new(stream::repeat_with(|| {
-                Ok::<_, Infallible>(Event::default().data("more"))
+            let event = Event::default().data("x".repeat(1 << 16));
+            Sse::new(stream::repeat(Ok::<_, Infallible>(event)))
+        };
+        let completion = async |State(world): State<World>| {
+            Sse::new(stream::once(async move {
+                _ = world.gate.acquire().await;
+                Ok::<_, Infallible>(Event::default().data("last"))
             }))
         };
+        // It answers at once, and reads the body afterwards.
+        let store =
+            async |Extension(cx): Extension<Context>, State(world): State<World>, body: Body| {
+                cx.spawn(async move {
+                    let read = axum::body::to_bytes(body, LARGE).await;
+                    world.note(if read.is_ok() { "stored" } else { "lost" });
+                });
+                "accepted"
+            };
         Router::new()
             .route("/", get(async || "hello"))
             .route("/held", get(held))
@@ -122,7 +137,9 @@ impl World {
             .route("/echo", post(async |body: String| body))
             .route("/panic", any(async || -> () { panic!("in a handler") }))
             .route("/events", get(events))
-            .route("/flood", get(flood))
+            .route("/flood", any(flood))
+            .route("/completion", post(completion))
+            .route("/store", post(store))
             .with_state(self.clone())
     }
 

@@ -1,3 +1,4 @@
+use std::pin::pin;
 use std::time::Duration;
 
 use controls_host::TcpServer;
@@ -15,6 +16,7 @@ on_both!(
     an_error_or_a_panic_ends_its_connection_alone,
     clients_past_the_limit_wait,
     clients_wait_in_the_backlog_through_a_restart,
+    a_handler_with_a_grace_serves_the_whole_backlog_past_the_limit,
     the_deadline_counts_what_it_cuts,
 );
 
@@ -75,6 +77,30 @@ async fn clients_wait_in_the_backlog_through_a_restart<N: Net>() {
     app.shows("stopping, 1 connection left").await;
     assert_eq!(ask(&app, "x").await.0, 2);
     app.stops_cleanly().await;
+}
+
+async fn a_handler_with_a_grace_serves_the_whole_backlog_past_the_limit<N: Net>() {
+    let echo = async |cx: Context, stream: N::Stream| {
+        let (mut input, mut output) =
+            tokio::io::split(TokioIo::new(<N as HyperIo<_>>::wrap(stream)));
+        let mut copy = pin!(tokio::io::copy(&mut input, &mut output));
+        if cx.until_cancelled(&mut copy).await.transpose()?.is_none() {
+            cx.timeout(SECOND, copy).await.ok().transpose()?;
+        }
+        Ok(())
+    };
+    let app = App::start::<N, _>(AMPLE, |listener, _| {
+        TcpServer::<N>::new(listener, echo).max_connections(1)
+    })
+    .await;
+    let mut clients = Vec::new();
+    for _ in 0..50 {
+        clients.push(raw(app.address, "x").await);
+    }
+    app.stops_cleanly().await;
+    for mut client in clients {
+        assert_eq!(client.read_u8().await.unwrap(), b'x');
+    }
 }
 
 async fn the_deadline_counts_what_it_cuts<N: Net>() {

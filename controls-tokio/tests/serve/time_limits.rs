@@ -4,15 +4,20 @@ use std::time::Duration;
 
 use controls_testkit::Sim;
 use controls_tokio::{Controller, HttpServer, Service, Sockets};
+use http_body_util::BodyExt;
+use hyper::Request;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep};
 
-use crate::clients::{Client, GET, PROTOCOLS, raw, rest, text};
-use crate::support::{AMPLE, App, MOMENT, Net, SECOND, World, listen};
+use crate::clients::{Client, GET, PROTOCOLS, Protocol, raw, rest, text, upload};
+use crate::support::{AMPLE, App, LARGE, MOMENT, Net, SECOND, World, listen};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-on_both!(a_client_that_never_finishes_its_headers_is_closed);
+on_both!(
+    a_client_that_never_finishes_its_headers_is_closed,
+    a_client_that_stops_reading_or_sending_is_closed,
+);
 
 async fn a_client_that_never_finishes_its_headers_is_closed<N: Net>() {
     let strict = |listener, world: &World| {
@@ -22,6 +27,31 @@ async fn a_client_that_never_finishes_its_headers_is_closed<N: Net>() {
     for sent in ["", "GET / HT", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"] {
         rest(raw(app.address, sent).await).await;
     }
+    app.stops_cleanly().await;
+}
+
+async fn a_client_that_stops_reading_or_sending_is_closed<N: Net>() {
+    let strict = |listener, world: &World| {
+        controls_host::HttpServer::<N>::new(listener, world.routes()).idle_timeout(SECOND)
+    };
+    let app = App::start::<N, _>(AMPLE, strict).await;
+    let (mut readers, mut senders) = (Vec::new(), Vec::new());
+    for protocol in PROTOCOLS {
+        for path in ["/large", "/flood"] {
+            let mut client = Client::connect(app.address, protocol).await;
+            readers.push((client.open(path).await, client));
+        }
+        let mut client = Client::connect(app.address, protocol).await;
+        let (pieces, body) = upload();
+        pieces.unbounded_send("a").unwrap();
+        senders.push((client.post("/echo", body).await, pieces, client));
+    }
+    // The start of another request must not hide that its client does not read.
+    let _pipelined = raw(app.address, "GET /large HTTP/1.1\r\nHost: test\r\n\r\nGET").await;
+    for (response, _pieces, _client) in senders {
+        assert!(response.await.unwrap().is_err());
+    }
+    app.shows("0 connections").await;
     app.stops_cleanly().await;
 }
 
@@ -79,6 +109,57 @@ fn a_long_request_is_never_timed_out() {
             );
         });
     }
+}
+
+#[test]
+fn a_slow_upload_is_never_timed_out_even_once_it_is_answered() {
+    for protocol in PROTOCOLS {
+        simulate(async |app| {
+            let mut client = Client::connect(app.address, protocol).await;
+            let (pieces, body) = upload();
+            let _response = client.post("/store", body).await;
+            for _ in 0..6 {
+                pieces.unbounded_send("a").unwrap();
+                sleep(10 * MINUTE).await;
+            }
+            drop(pieces);
+            sleep(SECOND).await;
+            assert_eq!(app.world.log(), ["stored"], "{protocol:?}");
+        });
+    }
+}
+
+#[test]
+fn a_slow_download_is_never_timed_out() {
+    for protocol in PROTOCOLS {
+        simulate(async |app| {
+            let mut client = Client::connect(app.address, protocol).await;
+            let (mut body, mut length) = (client.open("/large").await.into_body(), 0);
+            while let Some(frame) = body.frame().await {
+                let bytes = frame.unwrap().into_data().unwrap().len();
+                length += bytes;
+                sleep(SECOND * bytes as u32 / 5000).await;
+            }
+            assert_eq!(length, LARGE, "{protocol:?}");
+        });
+    }
+}
+
+#[test]
+fn a_silent_event_stream_or_grpc_client_is_never_timed_out() {
+    simulate(async |app| {
+        let mut listening = Client::connect(app.address, Protocol::Http2).await;
+        let events = listening.open("/events").await;
+        let mut calling = Client::connect(app.address, Protocol::Http2).await;
+        let (pieces, body) = upload();
+        let call = Request::post("http://test/echo").header("content-type", "application/grpc");
+        let response = calling.request(call.body(body).unwrap()).await;
+        sleep(600 * MINUTE).await;
+        drop(pieces);
+        assert_eq!(response.await.unwrap().unwrap().status(), 200);
+        app.stops_cleanly().await;
+        assert_eq!(text(events).await.unwrap(), "data: first\n\n");
+    });
 }
 
 #[test]

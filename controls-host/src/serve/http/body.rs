@@ -16,7 +16,7 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use pin_project_lite::pin_project;
 
 use super::activity::{Activity, Busy};
-use super::timeouts::{Run, StopTimes};
+use super::timeouts::{Run, StopTimes, Until};
 
 /// Enough for the message and the status of a unary gRPC call.
 const LATE_POLLS: u8 = 2;
@@ -67,15 +67,22 @@ impl Alarm {
 /// In the second half of a stop it fails if the client sends nothing for the server's grace.
 pub struct RequestBody {
     body: Incoming,
-    activity: Arc<Activity>,
+    /// `None` once it has ended. A handler may go on reading after it has answered.
+    busy: Option<Busy>,
+    /// A gRPC stream may be silent for as long as it likes.
+    may_be_silent: bool,
     stalled: Alarm,
 }
 
 impl RequestBody {
-    pub(super) fn new(body: Incoming, activity: Arc<Activity>) -> Self {
+    pub(super) fn new(body: Incoming, headers: &HeaderMap, activity: &Arc<Activity>) -> Self {
+        let has_no_length = body.size_hint().exact().is_none();
+        let is_grpc = has_no_length && matches!(Stream::of(headers), Some(Stream::Grpc));
+        let until = if is_grpc { Until::Halfway } else { Until::Done };
         Self {
+            busy: (!body.is_end_stream()).then(|| activity.busy(until)),
+            may_be_silent: is_grpc,
             body,
-            activity,
             stalled: Alarm::Unset,
         }
     }
@@ -90,13 +97,22 @@ impl Body for RequestBody {
         cx: &mut task::Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let this = self.get_mut();
-        if let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(cx) {
+        let polled = Pin::new(&mut this.body).poll_frame(cx);
+        let polled = polled.map_err(io::Error::other);
+        let Some(busy) = &mut this.busy else {
+            return polled;
+        };
+        busy.set_awaits_client(polled.is_pending() && !this.may_be_silent);
+        if let Poll::Ready(frame) = &polled {
             if !matches!(this.stalled, Alarm::Cancel(_)) {
                 this.stalled = Alarm::Unset;
             }
-            return Poll::Ready(frame.map(|frame| frame.map_err(io::Error::other)));
+            if !matches!(frame, Some(Ok(_))) || this.body.is_end_stream() {
+                this.busy = None;
+            }
+            return polled;
         }
-        let run = &this.activity.run;
+        let run = &busy.activity.run;
         ready!(this.stalled.poll(run, cx, |stop| {
             stop.halfway.max(run.cx.runtime().now() + stop.grace)
         }));
@@ -142,10 +158,10 @@ impl Stream {
         }
     }
 
-    fn ends_at(self, stop: StopTimes) -> Instant {
+    fn until(self, is_get: bool) -> Until {
         match self {
-            Self::Events => stop.grace_ends,
-            Self::Grpc => stop.halfway,
+            Self::Events => Until::of_event_stream(is_get),
+            Self::Grpc => Until::Halfway,
         }
     }
 
@@ -165,6 +181,7 @@ impl Stream {
 
 struct Ending {
     stream: Stream,
+    until: Until,
     alarm: Alarm,
     /// How often the body has been polled since the alarm.
     late_polls: u8,
@@ -181,7 +198,7 @@ pin_project! {
 }
 
 impl<B: Body> ResponseBody<B> {
-    pub(super) fn new(body: Option<B>, headers: &HeaderMap, busy: Busy) -> Self {
+    pub(super) fn new(body: Option<B>, headers: &HeaderMap, is_get: bool, busy: Busy) -> Self {
         let has_no_length = body
             .as_ref()
             .is_some_and(|body| body.size_hint().exact().is_none());
@@ -189,10 +206,12 @@ impl<B: Body> ResponseBody<B> {
         let ending = stream.map(|stream| {
             Box::new(Ending {
                 stream,
+                until: stream.until(is_get),
                 alarm: Alarm::Unset,
                 late_polls: 0,
             })
         });
+        let busy = busy.into_response(ending.as_ref().map_or(Until::Done, |ending| ending.until));
         Self { body, ending, busy }
     }
 }
@@ -206,12 +225,12 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
         cx: &mut task::Context<'_>,
     ) -> Poll<Option<Result<Frame<Self::Data>, BoxError>>> {
         let mut this = self.project();
-        let activity = &this.busy.0;
+        let activity = &this.busy.activity;
         let mut is_late = false;
         let mut polled = Poll::Pending;
-        if let Some(Ending { stream, alarm, .. }) = this.ending.as_deref_mut() {
+        if let Some(Ending { until, alarm, .. }) = this.ending.as_deref_mut() {
             is_late = alarm
-                .poll(&activity.run, cx, |stop| stream.ends_at(stop))
+                .poll(&activity.run, cx, |stop| stop.end_of(*until))
                 .is_ready();
         }
         let Some(body) = this.body.as_mut().as_pin_mut() else {
@@ -240,7 +259,10 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
         // HTTP/2 keeps data until the client has room for it, long after the body is dropped.
         let chunk = |data| Chunk {
             data,
-            _busy: activity.is_http2.load(Relaxed).then(|| activity.busy()),
+            busy: activity
+                .is_http2
+                .load(Relaxed)
+                .then(|| this.busy.for_chunk()),
         };
         polled.map(|frame| {
             Some(
@@ -265,7 +287,7 @@ impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
 /// A piece of a response, which keeps its connection busy until it has been written.
 pub(super) struct Chunk<D> {
     data: D,
-    _busy: Option<Busy>,
+    busy: Option<Busy>,
 }
 
 impl<D: Buf> Buf for Chunk<D> {
@@ -283,5 +305,8 @@ impl<D: Buf> Buf for Chunk<D> {
 
     fn advance(&mut self, count: usize) {
         self.data.advance(count);
+        if let Some(busy) = &self.busy {
+            busy.activity.has_sent();
+        }
     }
 }

@@ -22,7 +22,7 @@ use super::activity::Activity;
 use super::body::RequestBody;
 use super::io::{Io, OwnedIo, lend};
 use super::request::Requests;
-use super::timeouts::{Limit, LimitKind, Run};
+use super::timeouts::{Limit, LimitKind, Run, Until};
 use crate::serve::connections::Connections;
 use crate::serve::tcp::BoxFuture;
 
@@ -113,6 +113,7 @@ async fn drive<C: Future<Output = RunResult>>(
     let mut timer = run.cx.sleep(limit.length);
     let (mut cancelled, mut draining) = (run.cx.cancelled(), run.cx.draining());
     let (mut watches_cancel, mut watches_drain, mut is_shut_down) = (false, false, false);
+    let mut first_request = None;
     poll_fn(|cx| {
         loop {
             if let Poll::Ready(ended) = connection.as_mut().poll(cx) {
@@ -127,28 +128,34 @@ async fn drive<C: Future<Output = RunResult>>(
             if is_http2 && !std::mem::replace(&mut watches_drain, true) {
                 _ = Pin::new(&mut draining).poll(cx);
             }
+            let now = activity.snapshot();
             // HTTP/2 can ask a client to go away with no risk to a request that is on its way.
             if is_http2 && !is_shut_down && run.cx.is_draining() {
-                is_shut_down = true;
-                shut_down(connection.as_mut());
-                continue;
+                // A client that has just connected would fail its first request, so it gets a moment.
+                is_shut_down = !now.owes_headers || {
+                    let wait = first_request.get_or_insert_with(|| Box::pin(run.grace()));
+                    wait.as_mut().poll(cx).is_ready()
+                };
+                if is_shut_down {
+                    shut_down(connection.as_mut());
+                    continue;
+                }
             }
 
-            let now = activity.snapshot();
             let fitting =
                 Limit::fitting(now, &run.timeouts, run.stop_times().map(|stop| stop.grace));
             if !limit.yields_to(fitting) {
                 if Pin::new(&mut timer).poll(cx).is_pending() {
                     return Poll::Pending;
                 }
-                let is_exceeded = limit.is_exceeded(now);
+                let is_exceeded = limit.is_exceeded(now, run);
                 if is_exceeded || limit.kind == LimitKind::Grace {
                     shut_down(connection.as_mut());
                 }
                 if is_exceeded {
                     // This poll lets hyper say goodbye, and may yet find a request.
                     let has_ended = connection.as_mut().poll(cx).is_ready();
-                    if has_ended || limit.is_exceeded(activity.snapshot()) {
+                    if has_ended || limit.is_exceeded(activity.snapshot(), run) {
                         return Poll::Ready(Ok(()));
                     }
                 }
@@ -164,7 +171,10 @@ async fn close(io: &OwnedIo, activity: &Activity) {
     let run = &activity.run;
     // After an upgrade, the handler has the socket.
     let end_input = async {
-        run.cx.sleep(run.stopping().await.grace).await;
+        let stop = run.stopping().await;
+        run.cx.sleep(stop.grace).await;
+        io.end_input_when_empty();
+        run.cx.runtime().sleep_until(stop.halfway).await;
         io.end_input();
         std::future::pending().await
     };
@@ -172,17 +182,27 @@ async fn close(io: &OwnedIo, activity: &Activity) {
 
     // An HTTP/2 client sends window updates while it reads. On a closed socket those would cause a
     // reset, which discards the end of the response.
-    if activity.is_http2.load(Relaxed) {
-        let discard = async {
-            while io.discard_input().await {
-                run.cx.runtime().yield_now().await;
-            }
-        };
-        let grace = run
-            .stop_times()
-            .map_or(run.timeouts.grace, |stop| stop.grace);
-        or(run.cx.sleep(grace), discard).await;
+    if activity.is_http2.load(Relaxed) && !activity.owes_headers.load(Relaxed) {
+        Box::pin(linger(io, run)).await;
     }
+}
+
+/// Waits until the client has closed its side, or has been silent for the grace.
+async fn linger(io: &OwnedIo, run: &Run) {
+    let end_output = async {
+        io.end_output().await;
+        std::future::pending().await
+    };
+    let silence = async || {
+        run.grace().await;
+        false
+    };
+    let discard = async {
+        while or(io.discard_input(), silence()).await {
+            run.cx.runtime().yield_now().await;
+        }
+    };
+    or(run.cx.sleep(run.longest_linger()), or(end_output, discard)).await;
 }
 
 /// Clients come and go as they please, so that is no failure.
@@ -223,7 +243,8 @@ struct Streams(Arc<Requests>);
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams {
     fn execute(&self, stream: F) {
         // A tunnel has a task of its own, which outlives its request.
-        let busy = self.0.activity.busy();
+        let activity = &self.0.activity;
+        let busy = (activity.has_tunnel.load(Relaxed)).then(|| activity.busy(Until::Done));
         self.0.connections.spawn_stream(stream, busy);
     }
 }

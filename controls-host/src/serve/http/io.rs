@@ -19,10 +19,20 @@ pub(super) trait Io: Read + Write + Unpin + Send {}
 
 impl<T: Read + Write + Unpin + Send> Io for T {}
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Open,
+    /// It ends once all that has arrived has been read.
+    Ending,
+    /// The latest read has found nothing. That may only be the executor's way to make a task yield.
+    SeemsEmpty,
+    Ended,
+}
+
 struct Shared {
     /// `None` once it is closed.
     io: Option<Box<dyn Io>>,
-    is_input_ended: bool,
+    input: Input,
     is_lent: bool,
     reader: Option<Waker>,
     writer: Option<Waker>,
@@ -36,13 +46,14 @@ pub(super) struct LentIo {
     shared: Arc<Mutex<Shared>>,
     activity: Arc<Activity>,
     is_write_vectored: bool,
+    has_written: bool,
 }
 
 pub(super) fn lend(io: Box<dyn Io>, activity: Arc<Activity>) -> (OwnedIo, LentIo) {
     let is_write_vectored = io.is_write_vectored();
     let shared = Arc::new(Mutex::new(Shared {
         io: Some(io),
-        is_input_ended: false,
+        input: Input::Open,
         is_lent: true,
         reader: None,
         writer: None,
@@ -54,6 +65,7 @@ pub(super) fn lend(io: Box<dyn Io>, activity: Arc<Activity>) -> (OwnedIo, LentIo
             shared,
             activity,
             is_write_vectored,
+            has_written: false,
         },
     )
 }
@@ -72,12 +84,29 @@ impl OwnedIo {
         .await;
     }
 
+    pub(super) fn end_input_when_empty(&self) {
+        self.set_input(Input::Ending);
+    }
+
     pub(super) fn end_input(&self) {
+        self.set_input(Input::Ended);
+    }
+
+    fn set_input(&self, input: Input) {
         let mut shared = lock(&self.0);
-        shared.is_input_ended = true;
+        shared.input = input;
         let reader = shared.reader.take();
         drop(shared);
         reader.into_iter().for_each(Waker::wake);
+    }
+
+    /// Tells the peer that nothing follows what has been written.
+    pub(super) async fn end_output(&self) {
+        poll_fn(|cx| match &mut lock(&self.0).io {
+            Some(io) => Pin::new(io).poll_shutdown(cx).map(drop),
+            None => Poll::Ready(()),
+        })
+        .await;
     }
 
     /// Reads a little and throws it away. Returns whether the peer may send more.
@@ -140,20 +169,49 @@ impl Read for LentIo {
         cx: &mut task::Context<'_>,
         buffer: ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        let shared = &mut *lock(&self.shared);
-        if shared.is_input_ended {
+        let mut shared = lock(&self.shared);
+        if shared.input == Input::Ended {
             return Poll::Ready(Ok(()));
         }
         let polled = Pin::new(shared.io.as_mut().ok_or_else(closed)?).poll_read(cx, buffer);
-        match polled {
-            Poll::Pending => remember(&mut shared.reader, cx),
-            Poll::Ready(_) => self.activity.has_read(),
+        match (shared.input, polled.is_ready()) {
+            (Input::Open, true) => self.activity.has_read(),
+            (Input::Open, false) => remember(&mut shared.reader, cx),
+            (_, true) => shared.input = Input::Ending,
+            (Input::Ending, false) => {
+                shared.input = Input::SeemsEmpty;
+                drop(shared);
+                cx.waker().wake_by_ref();
+            }
+            (_, false) => {
+                shared.input = Input::Ended;
+                return Poll::Ready(Ok(()));
+            }
         }
         polled
     }
 }
 
 impl LentIo {
+    /// hyper does not say which protocol it has found, but its first byte does. HTTP/2 begins with the
+    /// length of its settings, and HTTP/1 with a letter.
+    fn note_protocol(&mut self, first_byte: impl FnOnce() -> Option<u8>) {
+        if !self.has_written
+            && let Some(byte) = first_byte()
+        {
+            self.has_written = true;
+            self.activity.is_http2.store(byte == 0, Relaxed);
+        }
+    }
+
+    fn note_written(&self, polled: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        // HTTP/2 also writes to answer pings, so there the response's chunks count instead.
+        if polled.is_ready() && !self.activity.is_http2.load(Relaxed) {
+            self.activity.has_sent();
+        }
+        polled
+    }
+
     fn poll_output<T>(
         &self,
         cx: &mut task::Context<'_>,
@@ -173,19 +231,21 @@ impl LentIo {
 
 impl Write for LentIo {
     fn poll_write(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         cx: &mut task::Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.poll_output(cx, |io, cx| io.poll_write(cx, bytes))
+        self.note_protocol(|| bytes.first().copied());
+        self.note_written(self.poll_output(cx, |io, cx| io.poll_write(cx, bytes)))
     }
 
     fn poll_write_vectored(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         cx: &mut task::Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.poll_output(cx, |io, cx| io.poll_write_vectored(cx, slices))
+        self.note_protocol(|| slices.iter().find_map(|slice| slice.first().copied()));
+        self.note_written(self.poll_output(cx, |io, cx| io.poll_write_vectored(cx, slices)))
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -41,8 +41,8 @@ use timeouts::Timeouts;
 /// |---|---|
 /// | The drain begins | It goes on serving, and tells clients not to reuse their connections. |
 /// | Its turn comes | It serves the backlog, and refuses later clients. Requests under way finish. |
-/// | A [`grace`](Self::grace) later | Connections with no request are closed, and event streams end. An upgraded connection reads the end of its input. |
-/// | Halfway to the deadline | gRPC streams end with `UNAVAILABLE`, and a request body that has stalled fails. |
+/// | A [`grace`](Self::grace) later | Connections with no request are closed, and event streams that answer a `GET` end. An upgraded connection reads what has arrived, and then the end of its input. |
+/// | Halfway to the deadline | Other event streams end, gRPC streams end with `UNAVAILABLE`, and a request body that has stalled fails. |
 /// | The deadline | What is left is dropped, and counted in the outcome. |
 ///
 /// Its listener, limit and failures are as for a [`TcpServer`](crate::TcpServer).
@@ -110,7 +110,7 @@ impl<N: Network<K> + HyperIo<N::Stream>, K: ListenerKind> HttpServer<N, K> {
     }
 
     /// Leaves clients in the backlog while this many connections are open. The default is a million.
-    /// Zero fails the run.
+    /// Zero fails the run. The last stop serves the whole backlog at once, whatever the limit.
     pub fn max_connections(mut self, limit: usize) -> Self {
         self.server.max_connections = limit;
         self
@@ -125,14 +125,17 @@ impl<N: Network<K> + HyperIo<N::Stream>, K: ListenerKind> HttpServer<N, K> {
 
     /// Closes a connection that has had no request for this long, or up to twice as long. The default
     /// is 15 minutes, which is longer than the usual load balancers keep one. Zero fails the run.
+    ///
+    /// It also closes one on which no body has moved for this long, while the client does not read a
+    /// response or does not send the rest of a request. A gRPC client's stream may stay silent.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.timeouts.idle = timeout;
         self
     }
 
-    /// Sets how long a stop waits for a request on a connection that has none, and for event streams
-    /// and upgraded connections to end by themselves. The default is 500 ms. It is at most a quarter
-    /// of the stop's time.
+    /// Sets how long a stop waits for a request on a connection that has none, and for upgraded
+    /// connections and event streams that answer a `GET` to end by themselves. The default is 500 ms.
+    /// It is at most a quarter of the stop's time.
     pub fn grace(mut self, grace: Duration) -> Self {
         self.timeouts.grace = grace;
         self

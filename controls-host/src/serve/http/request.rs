@@ -10,7 +10,7 @@ use std::task::{self, Poll, ready};
 use axum::extract::ConnectInfo;
 use controls_core::BoxError;
 use http::header::CONNECTION;
-use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use hyper::body::{Body, Incoming};
 use hyper::service::Service;
 use pin_project_lite::pin_project;
@@ -18,6 +18,7 @@ use tracing::Level;
 
 use super::activity::{Activity, Busy};
 use super::body::{RequestBody, ResponseBody};
+use super::timeouts::Until;
 use crate::serve::connections::Connections;
 
 /// What the requests of one connection share.
@@ -37,13 +38,13 @@ impl Requests {
         S: Service<Request<RequestBody>>,
     {
         let activity = &self.activity;
-        let (busy, is_connect) = (Some(activity.busy()), request.method() == Method::CONNECT);
+        let busy = Some(activity.busy(Until::Done));
         activity.owes_headers.store(false, Relaxed);
-        activity
-            .is_http2
-            .store(request.version() == Version::HTTP_2, Relaxed);
 
-        let mut request = request.map(|body| RequestBody::new(body, activity.clone()));
+        let (head, body) = request.into_parts();
+        let (is_get, is_connect) = (head.method == Method::GET, head.method == Method::CONNECT);
+        let body = RequestBody::new(body, &head.headers, activity);
+        let mut request = Request::from_parts(head, body);
         request.extensions_mut().insert(activity.run.cx.clone());
         if let Some(peer) = self.peer {
             request.extensions_mut().insert(ConnectInfo(peer));
@@ -52,6 +53,7 @@ impl Requests {
             response: service.call(request),
             requests: self.clone(),
             busy,
+            is_get,
             is_connect,
         }
     }
@@ -64,6 +66,7 @@ pin_project! {
         response: F,
         requests: Arc<Requests>,
         busy: Option<Busy>,
+        is_get: bool,
         is_connect: bool,
     }
 }
@@ -94,12 +97,15 @@ where
         };
         let is_upgrade = head.status == StatusCode::SWITCHING_PROTOCOLS
             || *this.is_connect && head.status.is_success();
+        if is_upgrade {
+            activity.has_tunnel.store(true, Relaxed);
+        }
         if connections.cx.is_draining() && !is_upgrade && !activity.is_http2.load(Relaxed) {
             head.headers
                 .insert(CONNECTION, HeaderValue::from_static("close"));
         }
         let busy = this.busy.take().expect("it is not polled once it is ready");
-        let body = ResponseBody::new(body, &head.headers, busy);
+        let body = ResponseBody::new(body, &head.headers, *this.is_get, busy);
         Poll::Ready(Ok(Response::from_parts(head, body)))
     }
 }
