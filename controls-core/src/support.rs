@@ -8,8 +8,8 @@ pub use crate::driver::log::Problem;
 pub use crate::driver::runtime::YieldBudget;
 pub use crate::driver::sync::{lock, wait_until};
 pub use crate::driver::{
-    Requirement, Resource, has_panicked, on_unit_end, root_of, tree_without_children,
-    units_being_polled,
+    Requirement, Resource, has_panicked, has_unit_ended, on_unit_end, root_of,
+    tree_without_children, units_being_polled,
 };
 pub use crate::local::{LocalRequests, LocalRun, local_channel};
 pub use crate::values::chain_text;

@@ -41,10 +41,10 @@ mod reload;
 mod serve;
 #[cfg(unix)]
 mod signals;
+mod simulated_thread;
 pub mod simulation;
 #[cfg(target_os = "linux")]
 mod systemd;
-mod simulated_thread;
 mod threads;
 
 #[cfg(feature = "probe-server")]

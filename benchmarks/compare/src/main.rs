@@ -5,6 +5,7 @@ mod harness;
 mod machines;
 mod reconcile;
 mod stalls;
+mod steering;
 mod supervision;
 mod units;
 
@@ -19,6 +20,7 @@ fn main() -> ExitCode {
             supervision::suite(),
             machines::suite(),
             reconcile::suite(),
+            steering::suite(),
             calls::suite(),
             stalls::suite(),
         ],

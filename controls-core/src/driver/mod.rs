@@ -31,7 +31,8 @@ mod tree;
 pub use api::{
     Child, Component, Controller, ControllerBuilder, Detach, Events, Failures, HealthCheck,
     Monitor, Pause, Reconcile, Service, Supervisor, SupervisorBuilder, UnitWait, WeakController,
-    WeakSupervisor, has_panicked, on_unit_end, root_of, tree_without_children, units_being_polled,
+    WeakSupervisor, has_panicked, has_unit_ended, on_unit_end, root_of, tree_without_children,
+    units_being_polled,
 };
 pub use runtime::{Clock, Logger, Runtime, Sleep, Spawner, Task, Timer};
 pub use task::{Cancelled, Context, Draining, Elapsed, Requirement, Resource, RunGuard, Subtask};

@@ -10,7 +10,7 @@ use event_listener::{Event, EventListener};
 use super::generation::Generation;
 use super::{Generational, GenerationalError, Inner, Lease};
 use crate::machines::Availability;
-use crate::support::{Requirement, Resource, lock, on_unit_end, wait_until};
+use crate::support::{Requirement, Resource, has_unit_ended, lock, on_unit_end, wait_until};
 use crate::{BoxError, Context, Name, SharedError, UnitError};
 
 /// What those who wait for the resource are told. It outlives each generation.
@@ -22,6 +22,8 @@ pub(super) struct Outage {
     /// That unit has failed permanently, with the last error.
     has_failed: bool,
     is_unit_watched: bool,
+    /// Its latest run.
+    run: Option<Context>,
 }
 
 impl<R: Send + Sync + 'static> Generational<R> {
@@ -65,10 +67,12 @@ impl<R: Send + Sync + 'static> Generational<R> {
     pub(super) fn watch_unit(&self, cx: &Context) {
         let mut outage = lock(&self.0.outage);
         (outage.name, outage.has_failed) = (Some(cx.name().into()), false);
-        if std::mem::replace(&mut outage.is_unit_watched, true) {
+        let former = outage.run.replace(cx.clone());
+        let is_watched = std::mem::replace(&mut outage.is_unit_watched, true);
+        drop((outage, former));
+        if is_watched {
             return;
         }
-        drop(outage);
         let inner = Arc::downgrade(&self.0);
         on_unit_end(cx, move |ended| {
             let Some(inner) = inner.upgrade() else { return };
@@ -94,10 +98,10 @@ impl<R> Inner<R> {
     fn failure(&self) -> Option<GenerationalError> {
         let outage = lock(&self.outage);
         let error = outage.last_error.clone().filter(|_| outage.has_failed)?;
-        Some(GenerationalError::Failed {
-            name: outage.name.clone()?,
-            error,
-        })
+        let (name, run) = (outage.name.clone()?, outage.run.clone()?);
+        drop(outage);
+        // A restart by name has undone the failure, even before the next run begins.
+        has_unit_ended(&run).then_some(GenerationalError::Failed { name, error })
     }
 
     /// Adds the resource's name and last error to a refusal, if it runs as a unit.

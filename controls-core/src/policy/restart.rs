@@ -144,6 +144,9 @@ impl RestartPolicy {
     /// [`permanent`](crate::permanent). The unit keeps this if a later policy, such as one from a file,
     /// has none.
     ///
+    /// Once boxed, an error of anyhow's or eyre's hides the type of its outermost error. Add a context
+    /// to it, and look at its [`source`](core::error::Error::source).
+    ///
     /// ```
     /// use controls_core::RestartPolicy;
     ///

@@ -57,3 +57,32 @@ fn a_loss_that_is_at_once_made_good_still_stops_the_run() {
         assert_eq!(w.events(&["start", "end"]), ["a start", "a end", "a start"]);
     });
 }
+
+#[test]
+fn those_that_depend_on_a_waiting_service_wait_with_it_and_leave_the_process_ready() {
+    simulate(async |w| {
+        let (elect, is_leader) = mpsc::unbounded();
+        let app = w
+            .control([
+                w.service("leader", &[Serve]).run_while(is_leader),
+                w.service("bound", &[Serve]).bound_to("leader"),
+                w.service("later", &[Serve]).depends_on("bound"),
+            ])
+            .await;
+        app.ready().await.unwrap();
+        assert_says(
+            &service(&app, "later").detail.unwrap(),
+            "waiting for \"bound\"",
+        );
+        for holds in [false, true, false, true] {
+            elect.unbounded_send(holds).unwrap();
+            w.pass(100_000).await;
+            assert_eq!(gates(&app).await, [true; 3]);
+            assert_eq!(service(&app, "bound").waits_for.is_none(), holds);
+        }
+        assert_eq!(w.times("bound start"), [100_000, 300_000]);
+        assert_eq!(w.times("later start"), [100_000]);
+        assert_eq!(service(&app, "later").waits_for, None);
+        assert!(w.shut_down(&app).await.is_clean());
+    });
+}

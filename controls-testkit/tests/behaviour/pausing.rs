@@ -61,6 +61,10 @@ fn a_paused_service_is_unready_but_live_and_those_bound_to_it_follow() {
         assert_eq!(w.events(&["cancel"]), ["bound cancel", "root cancel"]);
         w.pass(60_000).await;
         assert_eq!(gates(&app).await[..2], [false, true]);
+        assert_says(
+            &service(&app, "bound").detail.unwrap(),
+            "waiting for \"root\"",
+        );
 
         app.resume("root").unwrap();
         w.pass(0).await;

@@ -50,7 +50,9 @@ fn a_cancel_that_is_passed_on_through_any_wrapper_is_a_clean_stop() {
 fn a_predicate_makes_an_error_permanent() {
     simulate(async |w| {
         let policy = retry().permanent_if(|error| {
-            let error = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+            let error = error
+                .source()
+                .and_then(|cause| cause.downcast_ref::<io::Error>());
             error.is_some_and(|error| error.kind() == ErrorKind::PermissionDenied)
         });
         let kinds = [

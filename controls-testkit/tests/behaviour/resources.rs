@@ -26,7 +26,9 @@ fn database(w: &World, outage: Range<u64>) -> Generational<()> {
                 match dies.checked_sub(w.now()) {
                     Some(left) => w.runtime.sleep(ms(left)).await,
                     None => std::future::pending().await,
-                } Err(Boom::boxed()) }
+                }
+                Err(Boom::boxed())
+            }
         })
         .build()
 }
@@ -198,5 +200,24 @@ fn a_stop_does_not_wait_for_a_connect_that_hangs() {
         let outcome = w.shut_down(&app).await;
         assert!(outcome.is_clean(), "{outcome}");
         assert_eq!(w.now(), 100);
+    });
+}
+
+#[test]
+fn a_failed_resource_and_its_follower_can_be_restarted_together() {
+    simulate(async |w| {
+        let db = database(w, 1000..2000);
+        let a = w.child("a", &[Serve]).needs(&db).keep_closure();
+        let pool = w.watch([db.child("db").keep_closure(), a]).await;
+        w.pass(4000).await;
+        pool.restart("a").unwrap();
+        w.pass(1000).await;
+        assert_eq!(w.times("a reported"), [1000, 4000]);
+
+        pool.restart("db").unwrap();
+        pool.restart("a").unwrap();
+        w.pass(1000).await;
+        assert_eq!(w.times("a start"), [0, 5000]);
+        assert_eq!(w.count("a reported"), 2);
     });
 }

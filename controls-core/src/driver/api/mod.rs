@@ -23,6 +23,6 @@ pub use events::Events;
 pub use failures::Failures;
 pub use monitor::{Monitor, has_panicked, root_of, tree_without_children, units_being_polled};
 pub use reconcile::Reconcile;
-pub use steering::{Pause, UnitWait, on_unit_end};
+pub use steering::{Pause, UnitWait, has_unit_ended, on_unit_end};
 pub use supervisor::{Supervisor, SupervisorBuilder, WeakSupervisor};
 pub use unit_builder::{Child, Service};

@@ -122,8 +122,9 @@ impl Requirements {
             Availability::Down { name, .. } => Reported::Down(name.clone()),
             Availability::Failed(_) => Reported::Failed,
         };
-        (std::mem::replace(&mut self.reported, reported) != self.reported)
-            .then(|| Input::Resources(Box::new(worst)))
+        let is_new = std::mem::replace(&mut self.reported, reported) != self.reported;
+        // A unit that is run again has forgotten a failure.
+        (is_new || self.reported == Reported::Failed).then(|| Input::Resources(Box::new(worst)))
     }
 }
 

@@ -8,7 +8,7 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use crate::machines::unit::Activity;
-use crate::values::StopReason;
+use crate::values::{StopReason, WaitReason};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Edge {
@@ -25,6 +25,14 @@ pub(super) enum Decision {
     FailFor(usize),
 }
 
+/// What a service waits for when its dependency waits. The first leaves the process ready, and wins.
+const INHERITED: [WaitReason; 2] = [WaitReason::Condition, WaitReason::Resource];
+
+/// Which of [`INHERITED`] a service passes on to its dependants.
+fn passed_on(activity: Activity) -> Option<usize> {
+    Some(usize::from(activity.waits_for? != WaitReason::Condition))
+}
+
 #[derive(Debug, Default)]
 struct Vertex {
     needs: Vec<Edge>,
@@ -34,6 +42,9 @@ struct Vertex {
     up: bool,
     needs_down: u32,
     bound_needs_down: u32,
+    /// How many of its needs pass on each of [`INHERITED`]: all of them, and the bound ones.
+    waiting_needs: [[u32; 2]; 2],
+    inherited: Option<WaitReason>,
     active_bound_dependants: u32,
     restart_requested: bool,
     /// A service that it cannot do without has ended permanently.
@@ -47,6 +58,13 @@ struct Vertex {
 }
 
 impl Vertex {
+    fn count_waiting_need(&mut self, need: Activity, bound: bool, upwards: bool) {
+        if let Some([all, bound_ones]) = passed_on(need).map(|kind| &mut self.waiting_needs[kind]) {
+            adjust_count(all, true, upwards);
+            adjust_count(bound_ones, bound, upwards);
+        }
+    }
+
     fn must_stop(&self) -> bool {
         self.activity.active
             && (self.bound_needs_down > 0 || self.restart_requested || self.ended_need.is_some())
@@ -95,8 +113,9 @@ pub(super) struct Dependencies {
 impl Dependencies {
     pub(super) fn add(&mut self, needs: Vec<Edge>, is_cleanup: bool) {
         self.working += usize::from(!is_cleanup);
-        let service = self.vertices.len();
+        let (service, mut vertex) = (self.vertices.len(), Vertex::default());
         for edge in &needs {
+            vertex.count_waiting_need(self.vertices[edge.service].activity, edge.bound, true);
             self.vertices[edge.service].dependants.push(Edge {
                 service,
                 bound: edge.bound,
@@ -111,7 +130,7 @@ impl Dependencies {
                 wants_start: true,
                 ..Activity::default()
             },
-            ..Vertex::default()
+            ..vertex
         });
         self.enqueue(service);
     }
@@ -145,8 +164,20 @@ impl Dependencies {
             return;
         }
         vertex.restart_requested &= activity.active;
-        let counts = |activity: Activity| usize::from(activity.ready || activity.stands_by);
+        let counts = |activity: Activity| {
+            usize::from(activity.ready || activity.waits_for == Some(WaitReason::Condition))
+        };
         self.ready = self.ready + counts(activity) - counts(before);
+        if passed_on(before) != passed_on(activity) {
+            self.visit(
+                service,
+                |vertex| &mut vertex.dependants,
+                |dependant, bound| {
+                    dependant.count_waiting_need(before, bound, false);
+                    dependant.count_waiting_need(activity, bound, true);
+                },
+            );
+        }
         if before.active != activity.active {
             self.visit(
                 service,
@@ -214,6 +245,29 @@ impl Dependencies {
         self.propagate(service);
 
         Some((service, self.vertices[service].decision()))
+    }
+
+    /// What the service now waits for because a dependency does, and which that is. `None` if it
+    /// has not changed.
+    pub(super) fn new_inherited_wait(
+        &mut self,
+        service: usize,
+    ) -> Option<Option<(WaitReason, usize)>> {
+        let vertex = &mut self.vertices[service];
+        // After its first run, only those that it is bound to hold it back.
+        let only_bound = vertex.activity.has_run;
+        let kind = vertex
+            .waiting_needs
+            .iter()
+            .position(|counts| counts[usize::from(only_bound)] > 0);
+        let reason = kind.map(|kind| INHERITED[kind]);
+        if core::mem::replace(&mut vertex.inherited, reason) == reason {
+            return None;
+        }
+        let need = self.vertices[service].needs.iter().find(|need| {
+            (need.bound || !only_bound) && passed_on(self.vertices[need.service].activity) == kind
+        });
+        Some(reason.zip(need.map(|need| need.service)))
     }
 
     /// Tells the dependants if the service has come up or gone down.

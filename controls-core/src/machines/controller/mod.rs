@@ -365,6 +365,10 @@ impl<D: Default> ControllerMachine<D> {
             }
             None => {}
         }
+        if let Some(wait) = self.dependencies.new_inherited_wait(service) {
+            let wait = wait.map(|(reason, need)| (reason, self.name(need)));
+            self.units.inherit_wait(id, wait, now);
+        }
         true
     }
 

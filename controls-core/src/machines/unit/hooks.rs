@@ -53,6 +53,7 @@ impl Unit {
         let cold = self.cold();
         (cold.tracker, cold.failures_in_a_row) = Default::default();
         self.enter(Phase::Waiting, env.now);
+        self.forget_resource_failure();
     }
 
     /// The unit has ended, and has hooks or links left. A child is stopped now, and a service at

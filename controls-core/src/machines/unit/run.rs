@@ -36,7 +36,10 @@ impl Unit {
                 return self.begin_job_if_due(env.now);
             }
             Action::Idle => self.begin_job_if_due(env.now),
-            Action::Wait | Action::CloseContext => return self.decide_next(env),
+            Action::Wait | Action::CloseContext => {
+                self.note_resources_checked();
+                return self.decide_next(env);
+            }
             _ => {}
         }
         self.probe_if_due(env);
@@ -273,7 +276,7 @@ impl Unit {
     pub(super) fn next_run_due<D>(&self, env: &Env<'_, D>) -> Instant {
         match self.phase {
             _ if env.shared.is_closed || self.permit == Permit::Requested => Instant::NEVER,
-            Phase::Waiting if !self.must_wait() => Instant::ORIGIN,
+            Phase::Waiting if !self.must_wait() || self.must_recheck_resources() => Instant::ORIGIN,
             Phase::Backoff => self.deadline,
             _ => Instant::NEVER,
         }

@@ -17,7 +17,7 @@ pub(in crate::machines) struct Activity {
     /// It has ended permanently with no failure.
     pub(in crate::machines) finished: bool,
     /// It waits for its condition, which is as good as ready for the startup.
-    pub(in crate::machines) stands_by: bool,
+    pub(in crate::machines) waits_for: Option<WaitReason>,
     pub(in crate::machines) backs_off: bool,
 }
 
@@ -125,7 +125,7 @@ impl Unit {
             stopping,
             has_run: self.has_run,
             finished: self.final_state == Some(FinalState::Finished),
-            stands_by: self.waits_for() == Some(WaitReason::Condition),
+            waits_for: self.waits_for(),
             backs_off: self.phase == Phase::Backoff,
         }
     }

@@ -22,7 +22,11 @@ pub(super) struct Waits {
     /// The resource that it lacks, once the driver has said which.
     resource: Option<Name>,
     resource_failure: Option<SharedError>,
+    /// Its task has yet to look at its resources again.
+    must_recheck: bool,
     is_queued: bool,
+    /// The wait of a service that it depends on, and that service. The controller holds it back.
+    inherited: Option<(WaitReason, Name)>,
     /// What the status says.
     shown: Option<(WaitReason, Name)>,
 }
@@ -56,6 +60,13 @@ impl Waits {
     }
 
     fn describe(&self, reason: WaitReason) -> Name {
+        if let Some((_, dependency)) = self
+            .inherited
+            .as_ref()
+            .filter(|_| self.reason() != Some(reason))
+        {
+            return format!("waiting for {dependency:?}").into();
+        }
         match (reason, &self.resource) {
             (WaitReason::Paused, _) => "paused".into(),
             (WaitReason::Condition, _) => "waiting for its condition".into(),
@@ -140,6 +151,10 @@ impl Unit {
         self.waits_mut().is_queued = true;
     }
 
+    pub(in crate::machines) fn inherit_wait(&mut self, wait: Option<(WaitReason, Name)>) {
+        self.waits_mut().inherited = wait;
+    }
+
     pub(super) fn on_condition<D: Default>(&mut self, holds: bool, env: &mut Env<'_, D>) {
         self.waits_mut().lacks_condition = !holds;
         if !holds && self.phase == Phase::Running {
@@ -176,6 +191,24 @@ impl Unit {
                 }
                 self.follow_outage(env);
             }
+        }
+    }
+
+    /// The resource may have been restarted too. If not, the task reports its failure again.
+    pub(super) fn forget_resource_failure(&mut self) {
+        let waits = self.waits_mut();
+        waits.must_recheck = waits.resource_failure.take().is_some();
+    }
+
+    pub(super) fn must_recheck_resources(&self) -> bool {
+        self.waits().is_some_and(|waits| waits.must_recheck)
+    }
+
+    /// The task looks at its resources in every poll.
+    #[inline(always)]
+    pub(super) fn note_resources_checked(&mut self) {
+        if self.must_recheck_resources() {
+            self.waits_mut().must_recheck = false;
         }
     }
 
@@ -220,11 +253,14 @@ impl Unit {
         let waits = self.waits_mut();
         waits.is_queued &= is_in_line;
         let shown = waits.shown.as_ref().map(|(reason, _)| *reason);
-        let reason = match waits.reason() {
+        let inherited = waits.inherited.as_ref().map(|(reason, _)| *reason);
+        let reason = match (waits.reason(), inherited) {
             _ if has_ended => None,
             // The process must not turn unready for the moment between the condition and the run.
-            None if is_about_to_run && shown == Some(WaitReason::Condition) => shown,
-            reason => reason,
+            (None, None) if is_about_to_run && shown == Some(WaitReason::Condition) => shown,
+            // A follower has no use for the resource either.
+            (Some(WaitReason::Resource), Some(WaitReason::Condition)) => inherited,
+            (own, inherited) => own.or(inherited),
         };
         if reason != shown {
             waits.shown = reason.map(|reason| (reason, waits.describe(reason)));

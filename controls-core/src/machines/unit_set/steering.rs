@@ -6,7 +6,7 @@ use super::Units;
 use crate::machines::output::Milestone;
 use crate::machines::reports::UnitError;
 use crate::machines::unit::{Phase, Unit};
-use crate::values::{Error, Instant, UnitId};
+use crate::values::{Error, Instant, Name, UnitId, WaitReason};
 
 /// What a restart by name leaves to the owner.
 pub(in crate::machines) enum Restart {
@@ -104,6 +104,15 @@ impl<D: Default> Units<D> {
 
     pub(in crate::machines) fn follow_outage(&mut self, id: UnitId, now: Instant) {
         self.update(id, now, Unit::follow_outage);
+    }
+
+    pub(in crate::machines) fn inherit_wait(
+        &mut self,
+        id: UnitId,
+        wait: Option<(WaitReason, Name)>,
+        now: Instant,
+    ) {
+        self.update(id, now, |unit, _| unit.inherit_wait(wait));
     }
 
     pub(in crate::machines) fn note_queued(&mut self, id: UnitId, now: Instant) {
