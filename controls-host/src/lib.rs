@@ -17,6 +17,7 @@
 //! | `http` | `Probes`, a tower service for health probes and a status page |
 //! | `probe-server` | `ProbePort`, which serves `Probes` on any executor's sockets. Implies `http`. |
 //! | `serve` | `HttpServer` and `TcpServer`, on any executor's sockets |
+//! | `program` | `Program`, which runs another program as a unit |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -29,6 +30,11 @@
 mod blocking;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(all(
+    target_os = "linux",
+    any(feature = "probe-server", feature = "program", feature = "serve")
+))]
+mod inherited;
 mod listing;
 mod log;
 #[cfg(feature = "metrics")]
@@ -36,6 +42,8 @@ mod metrics;
 #[cfg(any(feature = "probe-server", feature = "serve"))]
 pub mod net;
 mod process;
+#[cfg(feature = "program")]
+mod program;
 mod reload;
 #[cfg(feature = "serve")]
 mod serve;
@@ -57,7 +65,11 @@ pub use blocking::{BlockingContext, blocking, blocking_once};
 pub use log::HostLogger;
 #[cfg(any(feature = "probe-server", feature = "serve"))]
 pub use net::Listener;
+#[cfg(all(unix, feature = "program"))]
+pub use nix::sys::signal::Signal as UnixSignal;
 pub use process::{catch_signals, run};
+#[cfg(feature = "program")]
+pub use program::{Program, ProgramError};
 pub use reload::{Reload, Reloads, reloads};
 #[cfg(feature = "serve")]
 pub use {

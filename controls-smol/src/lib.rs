@@ -28,6 +28,7 @@
 //! | `http` | `Probes`, a tower service for health probes and a status page |
 //! | `probe-server` | `ProbeServer`, a port of its own for `Probes`. Implies `http`. |
 //! | `serve` | `HttpServer` and `TcpServer`, and a `Listener` that systemd can pass in |
+//! | `program` | `Program`, which runs another program as a unit |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
 //! | `serde` | Settings from a file, `UnitSettings` among them, and `Serialize` for health reports |
 //! | `async-std` | `async_std::runtime`, for async-std's global executor |
@@ -68,9 +69,13 @@ pub use controls_host::Metrics;
 pub use controls_host::ProbePort;
 #[cfg(feature = "http")]
 pub use controls_host::Probes;
+#[cfg(all(unix, feature = "program"))]
+pub use controls_host::UnixSignal;
 pub use controls_host::{
     BlockingContext, Reload, Reloads, blocking, blocking_once, catch_signals, reloads, run,
 };
+#[cfg(feature = "program")]
+pub use controls_host::{Program, ProgramError};
 #[cfg(feature = "probe-server")]
 pub use probe_server::ProbeServer;
 #[cfg(any(feature = "probe-server", feature = "serve"))]

@@ -1,33 +1,11 @@
-//! The sockets that systemd passes in, as `sd_listen_fds(3)` describes.
+//! Finds a socket that systemd has passed in by its name.
 
 use std::io::{self, ErrorKind};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use socket2::{Domain, Socket, Type};
 
-struct Inherited {
-    name: String,
-    socket: Socket,
-    is_taken: AtomicBool,
-}
-
-/// They stay open for the life of the process, and each listener gets a duplicate.
-static INHERITED: LazyLock<Result<Vec<Inherited>, sd_listen_fds::Error>> = LazyLock::new(|| {
-    let inherited = sd_listen_fds::get()?.into_iter().map(|(name, descriptor)| {
-        let socket = Socket::from(descriptor.into_std());
-        // A child process must not get it. This fails only for one that is not open, which
-        // `check_kind` reports.
-        _ = socket.set_cloexec(true);
-        let name = name.unwrap_or_else(|| "unknown".to_owned());
-        Inherited {
-            name,
-            socket,
-            is_taken: AtomicBool::new(false),
-        }
-    });
-    Ok(inherited.collect())
-});
+use crate::inherited::{INHERITED, Inherited};
 
 /// `None` if the caller is to bind a socket of its own.
 pub(super) fn take(name: &str, domains: &[Domain]) -> io::Result<Option<Socket>> {

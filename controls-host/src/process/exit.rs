@@ -29,6 +29,8 @@ pub(super) struct Overdue {
 /// Exits at once. It runs no exit handler and flushes nothing, since either can block. It does not
 /// raise the signal again, which would not end PID 1.
 pub(super) fn now(code: i32) -> ! {
+    #[cfg(all(unix, feature = "program"))]
+    crate::program::kill_all();
     signal_hook::low_level::exit(code)
 }
 

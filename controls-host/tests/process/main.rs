@@ -7,6 +7,8 @@ mod logging;
 #[cfg(target_os = "linux")]
 mod manager;
 mod probe_port;
+#[cfg(all(target_os = "linux", feature = "program"))]
+mod programs;
 mod reload;
 mod several_runs;
 mod signals;
