@@ -42,7 +42,8 @@ fn the_last_deadline_takes_the_whole_group_while_the_executor_is_stuck() {
 }
 
 async fn one_process(runtime: Runtime) -> Outcome {
-    let script = "trap '' TERM; echo sees $(env | grep -c '^NOTIFY_\\|^WATCHDOG_\\|^LISTEN_') $(ls /proc/$$/fd/3); \
+    let script = "trap '' TERM; test -e /proc/$$/fd/3 && fd=3; \
+                  echo sees $(env | grep -c '^NOTIFY_\\|^WATCHDOG_\\|^LISTEN_') $fd; \
                   echo group $$; exec sleep 1000";
     let program = Service::of("p", shell(script).inherit_output());
     run(controller(&runtime, PATIENCE, [program])).await
