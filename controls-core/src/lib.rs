@@ -45,7 +45,8 @@
 //! | `driver` | [`Controller`], [`Supervisor`] and all else that runs on an executor. Without it the crate is `no_std` with `alloc`, and holds [`policy`] and [`machines`]. |
 //! | `fsm` | The state-machine runner, [`fsm`]. |
 //! | `generational` | [`Generational`]. |
-//! | `serde` | `Deserialize` for [`RestartPolicy`], [`ControllerSettings`], [`SupervisorSettings`] and `UnitSettings`, and `Serialize` for a [`HealthReport`], names and states. The only one that is off by default. |
+//! | `serde` | `Deserialize` for [`RestartPolicy`], [`ControllerSettings`], [`SupervisorSettings`] and `UnitSettings`, and `Serialize` for a [`HealthReport`], names and states. It is off by default. |
+//! | `calendar` | `Schedule` and `scheduled`, for jobs on a cron expression, with a bundled zone database. It needs `driver`, and is off by default. |
 
 #![cfg_attr(not(feature = "driver"), no_std)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -90,6 +91,9 @@ pub use machines::reports::{
 pub use machines::{ControllerSettings, StopOrder, SupervisorSettings, Target};
 #[doc(inline)]
 pub use policy::RestartPolicy;
+#[cfg(feature = "calendar")]
+#[doc(inline)]
+pub use policy::{Schedule, ScheduleError};
 #[cfg(all(feature = "serde", feature = "driver"))]
 pub use settings::UnitSettings;
 pub use values::{

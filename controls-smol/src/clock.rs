@@ -19,6 +19,10 @@ impl Clock for ReactorClock {
     fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
         Box::pin(ReactorTimer::new(at))
     }
+
+    fn wall_clock(&self) -> Option<time::SystemTime> {
+        Some(time::SystemTime::now())
+    }
 }
 
 struct ReactorTimer(smol::Timer);

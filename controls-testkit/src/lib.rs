@@ -29,6 +29,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `calendar` | `Schedule` and `scheduled`, for jobs on a cron expression |
 //! | `serde` | The core's feature of that name. |
 //! | `tokio` | `Sim::on_tokio` and `Search::on_tokio`, which run ordinary tokio code |
 
@@ -55,6 +56,8 @@ mod tokio_advice;
 #[cfg(feature = "serde")]
 pub use controls_core::UnitSettings;
 pub use controls_core::*;
+#[cfg(feature = "calendar")]
+pub use controls_core::{Schedule, ScheduleError};
 pub use finding_kind::FindingKind;
 pub use history::History;
 pub use lone_context::LoneContext;

@@ -242,4 +242,12 @@ impl Clock for DeferringRuntime {
     fn timer(&self, at: Instant) -> Pin<Box<dyn Timer>> {
         self.runtime.clock().timer(at)
     }
+
+    fn wall_clock(&self) -> Option<std::time::SystemTime> {
+        self.runtime.clock().wall_clock()
+    }
+
+    fn wall_clock_jump(&self) -> Option<Pin<Box<dyn Future<Output = ()> + Send>>> {
+        self.runtime.clock().wall_clock_jump()
+    }
 }

@@ -1,4 +1,5 @@
-//! Runs real programs in dependency order, restarts one that is killed, and leaves nothing behind.
+//! Runs real programs in dependency order, restarts one that is killed, runs a scheduled job, and
+//! leaves nothing behind.
 
 #[cfg(unix)]
 #[tokio::main]
@@ -7,7 +8,7 @@ async fn main() -> Result<controls_tokio::Outcome, controls_tokio::BoxError> {
     use std::sync::Arc;
     use std::time::Duration;
 
-    use controls_tokio::{Controller, Program, RestartPolicy, Service, UnixSignal};
+    use controls_tokio::{Controller, Program, RestartPolicy, Schedule, Service, UnixSignal};
 
     fn shell(script: &'static str) -> Program {
         Program::new(move || {
@@ -30,6 +31,20 @@ async fn main() -> Result<controls_tokio::Outcome, controls_tokio::BoxError> {
             .restart(RestartPolicy::on_failure()),
     )?;
 
+    // The first of six fields is the second. A real backup would say "30 2 * * *".
+    let schedule = Schedule::cron("*/2 * * * * *", "Europe/Berlin")?;
+    let backed_up = Arc::new(tokio::sync::Notify::new());
+    let notice = backed_up.clone();
+    let backup = Service::scheduled("backup", schedule, move |_| {
+        let notice = notice.clone();
+        async move {
+            tracing::info!("backing up the database");
+            notice.notify_one();
+            Ok(())
+        }
+    });
+    app.register(backup.depends_on("database"))?;
+
     let operator = async {
         app.ready().await?;
         web.signal(UnixSignal::SIGKILL)?;
@@ -37,6 +52,7 @@ async fn main() -> Result<controls_tokio::Outcome, controls_tokio::BoxError> {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         app.unit_ready("web").await?;
+        backed_up.notified().await;
         app.stop();
         Ok::<(), controls_tokio::BoxError>(())
     };

@@ -97,6 +97,21 @@ impl Clock for TokioClock {
         timer
     }
 
+    /// A paused clock takes the wall clock with it. Otherwise it would skip ahead to a scheduled
+    /// job's timer again and again, until the turn had come in real time.
+    fn wall_clock(&self) -> Option<time::SystemTime> {
+        if !self.can_pause {
+            return Some(time::SystemTime::now());
+        }
+        let (ours, real, wall) = (
+            self.pausable_now(),
+            time::Instant::now(),
+            time::SystemTime::now(),
+        );
+        wall.checked_add(ours.saturating_duration_since(real))?
+            .checked_sub(real.saturating_duration_since(ours))
+    }
+
     /// While tasks wake themselves, tokio checks its timers only every 61 polls. Its own
     /// `yield_now` defers the wake until after that check.
     fn yield_now(&self, waker: &Waker) {

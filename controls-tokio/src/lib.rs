@@ -31,6 +31,7 @@
 //! | `serve` | `HttpServer` and `TcpServer`, and a `Listener` that systemd can pass in |
 //! | `program` | `Program`, which runs another program as a unit |
 //! | `metrics` | `Metrics`, which reports to the `metrics` crate's recorder |
+//! | `calendar` | `Schedule` and `scheduled`, for jobs on a cron expression |
 //! | `serde` | Settings from a file, `UnitSettings` among them, and `Serialize` for health reports |
 //! | `tokio-util` | `ContextExt::cancellation_token`, and `pinned` for futures that are not `Send` |
 //! | `grpc` | `grpc_health`, the standard gRPC health service for tonic |
@@ -64,6 +65,8 @@ use clock::TokioClock;
 #[cfg(feature = "serde")]
 pub use controls_core::UnitSettings;
 pub use controls_core::*;
+#[cfg(feature = "calendar")]
+pub use controls_core::{Schedule, ScheduleError};
 #[cfg(feature = "metrics")]
 pub use controls_host::Metrics;
 #[cfg(feature = "probe-server")]

@@ -44,6 +44,11 @@ pub struct Rules {
     pub stop_timeout: Option<Duration>,
     /// The time between the jobs of a periodic unit.
     pub period: Option<Duration>,
+    /// A unit with a period waits for one before the first job of a run.
+    pub delays_first_job: bool,
+    /// The turns of a scheduled unit. Its driver must [set the wall clock](crate::machines::Units::set_wall_clock).
+    #[cfg(feature = "calendar")]
+    pub schedule: Option<super::Schedule>,
     /// The longest that a run which is watched may go without a heartbeat.
     pub heartbeat_timeout: Option<Duration>,
     /// It has a probe for a health threshold to ask.
@@ -91,6 +96,9 @@ impl Rules {
             restart: None,
             stop_timeout: None,
             period: None,
+            delays_first_job: false,
+            #[cfg(feature = "calendar")]
+            schedule: None,
             heartbeat_timeout: None,
             has_probe: false,
             is_setup: false,
@@ -110,6 +118,16 @@ impl Rules {
             needs_resources: false,
             outage_notice: Duration::ZERO,
         }
+    }
+
+    /// Whether its runs are made of jobs, on a period or on a schedule.
+    #[inline]
+    pub fn is_periodic(&self) -> bool {
+        #[cfg(feature = "calendar")]
+        if self.schedule.is_some() {
+            return true;
+        }
+        self.period.is_some()
     }
 
     /// Whether a panic of this unit's run must end the process.
@@ -141,6 +159,15 @@ impl Rules {
         if self.period == Some(Duration::ZERO) {
             return Err(invalid("the period of `every` must be more than zero"));
         }
+        if self.delays_first_job && self.period.is_none() {
+            return Err(invalid(
+                "delay_first_job needs a unit that was made with `every`",
+            ));
+        }
+        #[cfg(feature = "calendar")]
+        if self.schedule.is_some() && self.period.is_some() {
+            return Err(invalid("a unit cannot have both a period and a schedule"));
+        }
         if self.stop_hooks > usize::from(u16::MAX) {
             return Err(invalid("a unit can have at most 65,535 stop hooks"));
         }
@@ -152,7 +179,7 @@ impl Rules {
                 "a child cannot both keep its closure and be detached when it is done",
             ));
         }
-        if self.stops_when_done && (self.is_setup || self.period.is_some()) {
+        if self.stops_when_done && (self.is_setup || self.is_periodic()) {
             return Err(invalid(
                 "stop_when_done needs a service that can finish, and not a setup or a periodic one",
             ));

@@ -6,6 +6,8 @@
 mod duration;
 mod owners;
 mod restart;
+#[cfg(feature = "calendar")]
+mod schedule;
 mod table;
 #[cfg(feature = "driver")]
 mod unit;
@@ -31,3 +33,5 @@ deserialize_with!(crate::machines::ControllerSettings, owners::controller);
 deserialize_with!(crate::machines::SupervisorSettings, owners::supervisor);
 #[cfg(feature = "driver")]
 deserialize_with!(UnitSettings, unit::unit);
+#[cfg(feature = "calendar")]
+deserialize_with!(crate::Schedule, schedule::schedule);

@@ -108,6 +108,14 @@ impl Setting {
             .ok_or_else(|| self.expected("true or false"))
     }
 
+    #[cfg(feature = "calendar")]
+    pub(super) fn text(&self, wanted: &str) -> Read<&str> {
+        match &self.value {
+            Value::Scalar(text) => Ok(text),
+            _ => Err(self.expected(wanted)),
+        }
+    }
+
     pub(super) fn count(&self) -> Read<u32> {
         self.parsed()
             .ok_or_else(|| self.expected(format_args!("a whole number from 0 to {}", u32::MAX)))

@@ -89,6 +89,12 @@ pub enum Error {
         /// The unit.
         name: Name,
     },
+    /// The unit has no job to run.
+    #[error("{name:?} has no job to run: it was not made with `every` or `scheduled`")]
+    NotPeriodic {
+        /// The unit.
+        name: Name,
+    },
     /// A service ended permanently before all were ready.
     #[error("the start failed: {name:?} ended before every service was ready")]
     StartFailed {

@@ -4,11 +4,13 @@ use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{self, Poll};
+use std::time::SystemTime;
 
 use controls_core::support::lock;
 use controls_core::{Clock, Instant, Timer};
 
 use super::timers::{TimerId, Timers};
+use super::wall_clock::WallClock;
 
 #[derive(Clone, Default)]
 pub(super) struct VirtualClock(Arc<Shared>);
@@ -19,6 +21,8 @@ struct Shared {
     /// registered for a time that has passed.
     now: AtomicU64,
     timers: Mutex<Timers>,
+    /// It is made when first needed, since most simulations never read it.
+    wall: Mutex<Option<WallClock>>,
 }
 
 impl VirtualClock {
@@ -44,6 +48,15 @@ impl VirtualClock {
     pub(super) fn rewind_to(&self, time: Instant) {
         let _timers = self.timers();
         self.0.now.store(time.as_nanos(), Ordering::Release);
+    }
+
+    pub(super) fn wall_time(&self) -> SystemTime {
+        lock(&self.0.wall).get_or_insert_default().at(self.now())
+    }
+
+    pub(super) fn set_wall_time(&self, time: SystemTime) {
+        let replaced = lock(&self.0.wall).replace(WallClock::new(time, self.now()));
+        drop(replaced);
     }
 
     fn move_locked<'a>(&'a self, mut timers: MutexGuard<'a, Timers>, time: Instant) {
@@ -76,6 +89,16 @@ impl Clock for VirtualClock {
             at,
             id: None,
         })
+    }
+
+    fn wall_clock(&self) -> Option<SystemTime> {
+        Some(self.wall_time())
+    }
+
+    fn wall_clock_jump(&self) -> Option<Pin<Box<dyn Future<Output = ()> + Send>>> {
+        Some(Box::pin(
+            lock(&self.0.wall).get_or_insert_default().replaced(),
+        ))
     }
 }
 

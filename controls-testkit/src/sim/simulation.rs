@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use controls_core::{Clock, Instant, Runtime};
 
@@ -138,6 +138,25 @@ impl Sim {
     pub fn manual_time(mut self, patience: Duration) -> Self {
         self.patience = Some(patience);
         self
+    }
+
+    /// Starts the wall clock, which scheduled jobs follow, at `time`. The default is midnight UTC on
+    /// 1 January 2025.
+    #[must_use]
+    pub fn wall_clock(self, time: SystemTime) -> Self {
+        self.set_wall_clock(time);
+        self
+    }
+
+    /// Sets the wall clock, either way, while no virtual time passes. A suspend looks like a jump
+    /// forward. Tasks see it when they next run.
+    pub fn set_wall_clock(&self, time: SystemTime) {
+        self.clock.set_wall_time(time);
+    }
+
+    /// What the wall clock shows. It moves with virtual time.
+    pub fn wall_time(&self) -> SystemTime {
+        self.clock.wall_time()
     }
 
     /// What the units on this simulation have done.

@@ -78,6 +78,7 @@ fn event(kind: &EventKind) -> String {
         EventKind::RunFailed { error, .. } => format!("run failed: {error:#}"),
         EventKind::JobFailed { error } => format!("job failed: {error:#}"),
         EventKind::JobOverdue { .. } => "job overdue".into(),
+        EventKind::TurnsMissed { count } => format!("turns missed: {count}"),
         EventKind::Restarting { delay } => format!("backs off for {}", duration(*delay)),
         EventKind::Failed { error } => format!("failed for good: {error:#}"),
         EventKind::Cancelled { reason, deadline } => match deadline.finite() {

@@ -3,6 +3,7 @@
 
 mod children;
 mod machine;
+mod scheduled;
 mod subtasks;
 
 use std::alloc::System;
@@ -24,5 +25,6 @@ fn held(heap: &Region<'_, System>) -> usize {
 fn the_heap_follows_the_work() {
     machine::check();
     children::check();
+    scheduled::a_scheduled_child_is_small();
     subtasks::a_run_keeps_nothing_for_subtasks_that_have_ended();
 }

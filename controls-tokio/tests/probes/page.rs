@@ -118,3 +118,17 @@ fn a_unit_that_waits_is_shown_so_and_not_as_trouble() {
             || !section(&page, "trouble").contains("sweeper")
     );
 }
+
+#[test]
+fn a_scheduled_job_shows_its_next_turn_and_those_that_it_missed() {
+    let world = World::new([]);
+    let nightly = controls_tokio::Schedule::cron("30 2 * * *", "UTC").unwrap();
+    world.attach([Child::scheduled("backup", nightly, |_| async { Ok(()) })]);
+    world.sim.run_until_idle();
+    world
+        .sim
+        .set_wall_clock(world.sim.wall_time() + Duration::from_hours(24));
+    world.sim.run_until_idle();
+    let page = world.get("/statusz").1;
+    assert!(page.contains("next turn in 2h 29m") && page.contains("1 missed"));
+}

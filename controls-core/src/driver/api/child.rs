@@ -1,18 +1,19 @@
 //! The settings that only a child has.
 
 use super::Child;
-use crate::driver::owner::UnitData;
-use crate::driver::runtime::Runtime;
+use crate::driver::owner::{Owner, UnitData};
 use crate::machines::ChildSpec;
 use crate::policy::Rules;
 
 impl Child {
     /// Makes the settings final. This may run users' code, so it comes before the lock.
-    pub(super) fn finalize(&mut self, runtime: &Runtime) {
+    pub(super) fn finalize(&mut self, owner: &Owner) {
         self.spec.set_threshold_probes();
+        #[cfg(feature = "calendar")]
+        owner.follow_wall_clock_for(&self.spec.rules);
         // These may hold what the closure captured, which must go when the child does.
         if let Some(probes) = self.spec.probes.take() {
-            runtime.discard(probes);
+            owner.runtime.discard(probes);
         }
     }
 

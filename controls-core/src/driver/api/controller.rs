@@ -139,6 +139,8 @@ impl Controller {
     pub fn register(&self, service: Service) -> Result<(), Error> {
         let Service { mut spec, needs } = service;
         spec.set_threshold_probes();
+        #[cfg(feature = "calendar")]
+        self.owner.follow_wall_clock_for(&spec.rules);
         let UnitSpec {
             name,
             rules,

@@ -41,7 +41,7 @@ impl Supervisor {
     /// [`Error::DetachTimeout`] if the old child did not stop in time: the new one still runs, as
     /// soon as the old one is gone.
     pub fn replace(&self, mut child: Child, budget: Duration) -> Detach {
-        child.finalize(self.runtime());
+        child.finalize(&self.owner);
         let begun = self.owner.update_and_read(
             |locked, now| {
                 child.with_spec(|child| {
@@ -93,7 +93,7 @@ impl Supervisor {
         budget: Duration,
     ) -> Reconcile {
         let children = wanted.into_iter().map(|mut child| {
-            child.finalize(self.runtime());
+            child.finalize(&self.owner);
             child.into_spec()
         });
         let begun = WantedSet::new(children).and_then(|set| self.begin_reconcile(set, budget));

@@ -98,6 +98,19 @@ macro_rules! steering_calls {
                 self.owner.update(|locked, now| locked.machine.resume(name, now))
             }
 
+            /// Runs the job of a periodic or scheduled unit now, and leaves its turns as they are.
+            ///
+            /// If a job is under way, or the unit is paused or waiting, this one runs afterwards. Several
+            /// calls meanwhile give one job. A backoff is ended.
+            ///
+            /// # Errors
+            ///
+            /// [`Error::NotPeriodic`], or as for [`restart`](Self::restart).
+            pub fn run_now(&self, name: impl AsRef<str>) -> Result<(), Error> {
+                let name = name.as_ref();
+                self.owner.update(|locked, now| locked.machine.run_now(name, now))
+            }
+
             /// Waits until the unit is ready. The name is looked up in this call.
             ///
             /// # Errors

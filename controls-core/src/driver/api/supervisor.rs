@@ -130,7 +130,7 @@ impl Supervisor {
     /// The child's name or policy is invalid, its name is in use, or a stop has begun. A child that
     /// has finished or failed keeps its name until it is detached.
     pub fn attach(&self, mut child: Child) -> Result<(), Error> {
-        child.finalize(self.runtime());
+        child.finalize(&self.owner);
         self.owner
             .update(|locked, now| {
                 child.with_spec(|child| locked.machine.supervisor().attach(child, now))

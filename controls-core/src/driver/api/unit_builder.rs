@@ -220,6 +220,39 @@ macro_rules! unit_builder {
                 unit
             }
 
+            /// Makes a unit of [`every`](Self::every) wait one period before the first job of a run. The
+            /// retry of a failed job does not wait. An owner refuses this on any other unit.
+            pub fn delay_first_job(mut self) -> Self {
+                self.spec.rules.delays_first_job = true;
+                self
+            }
+
+            /// Calls `job` at each turn of `schedule`, and not at the start. It needs the feature `calendar`.
+            ///
+            /// Errors, overlap, trouble and stopping are as for [`every`](Self::every). The turns follow
+            /// the wall clock, and none is taken twice. One that is over a minute late, as after a
+            /// suspend, is [missed](crate::ChildStatus::missed_turns). The unit fails if the runtime has
+            /// no [wall clock](crate::Clock::wall_clock).
+            ///
+            /// ```
+            #[doc = concat!("use controls_core::{", stringify!($unit), ", Schedule};")]
+            /// # async fn back_up() -> controls_core::RunResult { Ok(()) }
+            ///
+            /// let nightly = Schedule::cron("30 2 * * *", "Europe/Berlin")?;
+            #[doc = concat!("let backup = ", stringify!($unit), "::scheduled(\"backup\", nightly, |_| back_up());")]
+            /// # Ok::<(), controls_core::ScheduleError>(())
+            /// ```
+            #[cfg(feature = "calendar")]
+            pub fn scheduled<F, Fut>(name: impl Into<Name>, schedule: crate::Schedule, job: F) -> Self
+            where
+                F: FnMut(Context) -> Fut + Send + 'static,
+                Fut: Future<Output = RunResult> + Send + 'static,
+            {
+                let mut unit = Self::new(name, job);
+                unit.spec.rules.schedule = Some(schedule);
+                unit
+            }
+
             /// Runs a [`Component`], with its stop hook and its probes.
             pub fn of(name: impl Into<Name>, component: impl Component) -> Self {
                 Self::of_shared(name.into(), Arc::new(component))

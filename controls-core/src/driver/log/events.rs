@@ -59,6 +59,7 @@ impl Entry {
             }
             EventKind::JobFailed { error } => warning("job failed").error(error.clone()),
             EventKind::JobOverdue { error } => warning("job overdue").error(error.clone()),
+            EventKind::TurnsMissed { .. } => warning("missed a scheduled turn"),
             EventKind::RestartLimitReached => Problem::new(
                 Level::ERROR,
                 "the restart limit is reached, so its supervisor stops",

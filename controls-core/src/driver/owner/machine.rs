@@ -143,6 +143,10 @@ impl Machine {
         either!(self, machine => machine.resume(name, now))
     }
 
+    pub(in crate::driver) fn run_now(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        either!(self, machine => machine.run_now(name, now))
+    }
+
     pub(in crate::driver) fn id_of(&mut self, name: &str, now: Instant) -> Result<UnitId, Error> {
         match self {
             Self::Supervisor(machine) => machine.resolve(&name.into(), now),

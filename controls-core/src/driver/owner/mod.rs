@@ -15,6 +15,8 @@ mod replies;
 mod subscribers;
 mod timer;
 mod unit;
+#[cfg(feature = "calendar")]
+mod wall_clock;
 mod watchers;
 
 use std::sync::atomic::Ordering;
@@ -63,6 +65,9 @@ pub(super) struct Owner {
     cancel_reason: AtomicOption<StopReason>,
     /// A copy of the machine's answer, for the parent to read under its own lock.
     has_trouble: AtomicBool,
+    /// It has been given a scheduled unit.
+    #[cfg(feature = "calendar")]
+    follows_wall_clock: AtomicBool,
     pub(super) drain_began: Event,
     /// The state has changed, the startup is over, a check or a reconcile has ended, or a failure
     /// has been queued.
@@ -154,6 +159,8 @@ impl Owner {
             is_draining: AtomicBool::new(false),
             cancel_reason: AtomicOption::none(),
             has_trouble: AtomicBool::new(false),
+            #[cfg(feature = "calendar")]
+            follows_wall_clock: AtomicBool::new(false),
             drain_began: Event::new(),
             changed: Event::new(),
             locked: CachePadded(Mutex::new(locked)),
@@ -219,8 +226,14 @@ impl Owner {
     #[inline(always)]
     fn lock_for_update(&self) -> (MutexGuard<'_, Locked>, DeferDrops, Instant) {
         let now = self.runtime.now();
+        #[cfg(feature = "calendar")]
+        let wall = self.read_wall_clock();
         let logged = log::verbosity(&self.runtime);
         let mut locked = self.lock();
+        #[cfg(feature = "calendar")]
+        if let Some(wall) = wall {
+            locked.machine.units_mut().set_wall_clock(wall, now);
+        }
         let verbosity = if locked.subscribers.is_empty() {
             logged
         } else {

@@ -35,6 +35,11 @@ impl TimerState {
         }
     }
 
+    #[cfg(feature = "calendar")]
+    pub(super) fn take_waker(&mut self) -> Option<Waker> {
+        self.waker.take()
+    }
+
     pub(super) fn close(&mut self, effects: &mut Effects) {
         self.due = self.due.map(|_| Instant::NEVER);
         effects.wake(self.waker.take());
@@ -46,6 +51,8 @@ struct TimerTask {
     timer: LazyTimer,
     /// Keeps the executor's timers firing, from the given time on.
     guard: Option<(Instant, Option<Box<dyn Send>>)>,
+    #[cfg(feature = "calendar")]
+    jumps: super::wall_clock::JumpWatch,
     has_exited: bool,
 }
 
@@ -55,6 +62,8 @@ impl TimerTask {
             owner: owner.clone(),
             timer: LazyTimer::default(),
             guard: None,
+            #[cfg(feature = "calendar")]
+            jumps: Default::default(),
             has_exited: false,
         };
         owner
@@ -95,6 +104,11 @@ impl Future for TimerTask {
         let clock = this.owner.runtime.clock();
         if this.timer.poll_until(clock, due, cx).is_ready() {
             this.handle_timeout(due);
+            return yield_now(cx);
+        }
+        #[cfg(feature = "calendar")]
+        if this.jumps.poll(&this.owner, cx).is_ready() {
+            this.handle_timeout(Instant::ORIGIN);
             return yield_now(cx);
         }
         // During a stop the units' own timers matter too, or one stuck unit would cost all their budgets.

@@ -13,7 +13,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use logger::Logger;
 pub(super) use logger::max_level;
@@ -126,6 +126,21 @@ pub trait Clock: Send + Sync + 'static {
     /// The default does nothing. That suits an executor whose timers never stall while a thread is free.
     fn guard_timers(&self, from: Instant) -> Option<Box<dyn Send>> {
         let _ = from;
+        None
+    }
+
+    /// The time of day, which scheduled jobs follow. It may jump either way, and otherwise moves with
+    /// [`now`](Clock::now). This is called from any thread.
+    ///
+    /// The default is `None`, with which a scheduled unit fails.
+    fn wall_clock(&self) -> Option<SystemTime> {
+        None
+    }
+
+    /// A future that resolves at the first jump of the wall clock after this call, a suspend included.
+    ///
+    /// The default is `None`. An owner with scheduled units then reads the wall clock every 30 s.
+    fn wall_clock_jump(&self) -> Option<Pin<Box<dyn Future<Output = ()> + Send>>> {
         None
     }
 }

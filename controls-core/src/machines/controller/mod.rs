@@ -193,6 +193,18 @@ impl<D: Default> ControllerMachine<D> {
         Ok(())
     }
 
+    /// Asks a periodic or scheduled service for a job outside its turns.
+    ///
+    /// # Errors
+    ///
+    /// It has no jobs, or as for [`restart`](Self::restart).
+    pub fn run_now(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        self.ensure_open()?;
+        self.units.run_now(name, now)?;
+        self.advance(now);
+        Ok(())
+    }
+
     fn ensure_open(&self) -> Result<(), Error> {
         (self.state < State::Stopping)
             .then_some(())

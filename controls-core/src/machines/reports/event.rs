@@ -70,6 +70,11 @@ pub enum EventKind {
         /// What the unit now has as its last error.
         error: SharedError,
     },
+    /// Turns of a scheduled unit have passed with no job.
+    TurnsMissed {
+        /// How many.
+        count: u32,
+    },
     /// The unit is well again after a failure: it has become ready, or a job has succeeded. A child
     /// that gives neither sign has recovered once a run has lasted its policy's `reset_after`.
     Recovered,

@@ -25,6 +25,10 @@ pub struct ChildStatus {
     pub last_error: Option<SharedError>,
     /// When its backoff ends, if it is in one.
     pub next_retry: Option<Instant>,
+    /// When the next job of a periodic or scheduled unit is due, while the unit waits for it.
+    pub next_turn: Option<Instant>,
+    /// The turns that had no job, over its whole life.
+    pub missed_turns: u32,
     /// Whether it has failed permanently, is abandoned, or is in a backoff after two failures in a row.
     /// A periodic unit also is from two failed jobs in a row, or one job that outlasts two further
     /// turns, until a job succeeds.
@@ -59,6 +63,8 @@ impl ChildStatus {
             panics: 0,
             last_error: None,
             next_retry: None,
+            next_turn: None,
+            missed_turns: 0,
             in_trouble: state == ChildState::Abandoned,
             trouble_beneath: false,
             held_by: None,

@@ -186,6 +186,17 @@ impl<D: Default> SupervisorMachine<D> {
         self.units.resume(name, now)
     }
 
+    /// Asks a periodic or scheduled child for a job outside its turns.
+    ///
+    /// # Errors
+    ///
+    /// It has no jobs, or as for [`restart`](Self::restart).
+    pub fn run_now(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        self.ensure_open()?;
+        self.catch_up(name, now);
+        self.units.run_now(name, now)
+    }
+
     /// Ends a child's backoff, and says whether it was in one.
     ///
     /// # Errors

@@ -29,6 +29,9 @@ pub(in crate::machines) struct Shared<D> {
     /// The owner is notified of every change to a unit, as a controller must be.
     pub(in crate::machines) notifies_all: bool,
     pub(in crate::machines) restart_limit: Option<Box<RestartLimit>>,
+    /// `None` until the driver has given a reading.
+    #[cfg(feature = "calendar")]
+    pub(in crate::machines) wall_clock: Option<Box<crate::policy::WallClock>>,
 }
 
 /// A budget of restarts that all of a supervisor's children draw on.
@@ -53,6 +56,8 @@ impl<D> Shared<D> {
             needs_permits: false,
             notifies_all: false,
             restart_limit: None,
+            #[cfg(feature = "calendar")]
+            wall_clock: None,
         }
     }
 

@@ -33,7 +33,7 @@ impl Unit {
         if let Some(cold) = &mut self.cold {
             (cold.failed_probes, cold.unready_stops) = (0, 0);
             // A periodic unit has recovered only when a job has succeeded.
-            if self.rules.period.is_none() {
+            if !self.rules.is_periodic() {
                 self.recover(env);
             }
         }

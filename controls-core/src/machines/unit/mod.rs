@@ -18,6 +18,8 @@
 //! The [`Command`] says what its task is doing. The task only follows that, and reports what
 //! happened.
 
+#[cfg(feature = "calendar")]
+mod calendar;
 mod env;
 mod failure;
 mod health;

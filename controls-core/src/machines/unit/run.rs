@@ -25,17 +25,19 @@ impl Unit {
     }
 
     /// The task is running now, so whatever is due can begin.
-    pub(super) fn on_polled<D>(&mut self, env: &mut Env<'_, D>) {
+    pub(super) fn on_polled<D: Default>(&mut self, env: &mut Env<'_, D>) {
         match self.command.action {
             Action::Run(_) => self.on_became_ready(ReadyOn::Run, env),
             Action::Idle if self.command.cancel.is_some() => {
                 self.command.action = Action::JoinSubtasks
             }
-            // The interval of the probes begins only when the first job has been polled.
-            Action::Idle if self.next_job_due() == Instant::ORIGIN => {
-                return self.begin_job_if_due(env.now);
+            Action::Idle => {
+                let is_first = self.next_job_due() == Instant::ORIGIN;
+                // The interval of the probes begins only when the first job has been polled.
+                if self.begin_job_if_due(env) && is_first {
+                    return;
+                }
             }
-            Action::Idle => self.begin_job_if_due(env.now),
             Action::Wait | Action::CloseContext => {
                 self.note_resources_checked();
                 return self.decide_next(env);
@@ -53,10 +55,10 @@ impl Unit {
         }
         self.permit = Permit::None;
         self.ready = self.rules.role == Role::Child && self.rules.ready_on == ReadyOn::Run;
-        match (self.rules.period, self.rules.is_setup) {
-            (Some(_), _) => self.command.action = Action::Idle,
-            (None, true) => self.call_closure(RunKind::Setup, env.now),
-            (None, false) => self.call_closure(RunKind::Ordinary, env.now),
+        match (self.rules.is_periodic(), self.rules.is_setup) {
+            (true, _) => self.command.action = Action::Idle,
+            (false, true) => self.call_closure(RunKind::Setup, env.now),
+            (false, false) => self.call_closure(RunKind::Ordinary, env.now),
         }
         env.emit_at(Verbosity::All, &self.name, || EventKind::Started {
             attempt: self.restarts().saturating_add(1),
@@ -82,7 +84,7 @@ impl Unit {
         cold.stop_errors.clear();
         let gives_no_sign = self.rules.role == Role::Child
             && self.rules.ready_on == ReadyOn::Run
-            && self.rules.period.is_none();
+            && !self.rules.is_periodic();
         cold.recovers_at = match &self.rules.restart {
             Some(policy) if cold.awaits_recovery && gives_no_sign => policy.recovered_at(now),
             _ => None,

@@ -51,6 +51,8 @@ impl Unit {
             last_error: cold.last_error.clone(),
             next_retry: (state == ChildState::Backoff && !self.awaits_outage())
                 .then_some(self.deadline),
+            next_turn: self.awaited_turn(),
+            missed_turns: cold.jobs.missed_turns,
             in_trouble: self.in_trouble(),
             trouble_beneath: cold.trouble_beneath,
             held_by: self.held_by(),

@@ -173,7 +173,7 @@ impl Unit {
         }
         self.enter(Phase::Waiting, env.now);
         if counts_failure && self.goes_on_after_failed_job() {
-            self.wait_for_next_turn(env.now);
+            self.wait_for_next_turn(env);
         } else if counts_failure && !self.try_restart(env) {
             self.fail_permanently(false, env);
         }

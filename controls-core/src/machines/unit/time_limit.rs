@@ -2,7 +2,7 @@
 
 use alloc::format;
 
-use super::{AfterStop, Env, Phase, Unit};
+use super::{AfterStop, Env, Unit};
 use crate::machines::command::Action;
 use crate::machines::output::Verbosity;
 use crate::machines::reports::EventKind;
@@ -47,12 +47,6 @@ impl Unit {
 
     /// A periodic unit with no policy takes its next turn whatever happened to the last.
     pub(super) fn goes_on_after_failed_job(&self) -> bool {
-        self.rules.period.is_some() && self.rules.restart.is_none()
-    }
-
-    /// A cancel ends a periodic unit's run, so the next turn begins a new one.
-    pub(super) fn wait_for_next_turn(&mut self, now: Instant) {
-        self.enter(Phase::Backoff, now);
-        self.deadline = self.next_turn_after(now);
+        self.rules.is_periodic() && self.rules.restart.is_none()
     }
 }

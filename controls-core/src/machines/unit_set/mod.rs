@@ -9,6 +9,8 @@ mod table;
 mod timer_queue;
 mod timers;
 mod update;
+#[cfg(feature = "calendar")]
+mod wall_clock;
 
 use alloc::boxed::Box;
 use alloc::collections::{BTreeSet, VecDeque};
@@ -53,6 +55,9 @@ pub struct Units<D> {
     next_progress: Instant,
     stop_all: Option<StopAll>,
     retry_all: Option<RetryAll>,
+    /// The next slot to be told that the wall clock has jumped.
+    #[cfg(feature = "calendar")]
+    jump_sweep: Option<u32>,
     start_window: Option<Box<StartWindow>>,
     /// The last few distinct rules, for later units to share.
     recent_rules: VecDeque<Arc<Rules>>,
@@ -86,6 +91,8 @@ impl<D: Default> Units<D> {
             next_progress: Instant::ORIGIN,
             stop_all: None,
             retry_all: None,
+            #[cfg(feature = "calendar")]
+            jump_sweep: None,
             start_window: None,
             recent_rules: VecDeque::new(),
         }

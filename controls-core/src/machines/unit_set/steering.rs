@@ -102,6 +102,19 @@ impl<D: Default> Units<D> {
         Ok(())
     }
 
+    pub(in crate::machines) fn run_now(&mut self, name: &str, now: Instant) -> Result<(), Error> {
+        if self
+            .table
+            .find(name)
+            .is_some_and(|(_, unit)| !unit.rules.is_periodic())
+        {
+            return Err(Error::NotPeriodic { name: name.into() });
+        }
+        let (id, _) = self.restartable(name)?;
+        self.update(id, now, Unit::run_now);
+        Ok(())
+    }
+
     pub(in crate::machines) fn follow_outage(&mut self, id: UnitId, now: Instant) {
         self.update(id, now, Unit::follow_outage);
     }

@@ -32,6 +32,8 @@ impl<D: Default> Units<D> {
             return Instant::NEVER;
         }
         let of_all = match (&self.retry_all, &self.stop_all) {
+            #[cfg(feature = "calendar")]
+            _ if self.jump_sweep.is_some() => Instant::ORIGIN,
             (Some(_), _) => Instant::ORIGIN,
             (None, Some(stop_all)) => stop_all.next_deadline(),
             (None, None) => Instant::NEVER,
@@ -48,6 +50,8 @@ impl<D: Default> Units<D> {
         let may_abandon = self.abandon_rounds >= ROUNDS_BEFORE_ABANDONING;
         run_batch(|| self.stop_next(now));
         run_batch(|| self.retry_next(now));
+        #[cfg(feature = "calendar")]
+        run_batch(|| self.follow_jump_next(now));
         run_batch(|| (may_abandon || !self.next_timer_abandons(now)) && self.fire_next_timer(now));
         run_batch(|| self.abort_next(now));
         run_batch(|| may_abandon && self.abandon_next(now));

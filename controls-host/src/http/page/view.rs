@@ -152,6 +152,8 @@ impl Page<'_> {
                         Some(at) => span { "retry in " (short_duration(at - now)) },
                         None => {},
                     }
+                    @if let Some(at) = unit.next_turn { span { "next turn in " (short_duration(at - now)) } }
+                    @if unit.missed_turns > 0 { span { (unit.missed_turns) " missed" } }
                     @if let Some(error) = &unit.last_error {
                         @if self.show_errors { bdi.error { (one_line(format_args!("{error:#}"), NOTE_LIMIT)) } }
                         @else { span { "error withheld" } }

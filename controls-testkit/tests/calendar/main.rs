@@ -1,0 +1,7 @@
+//! Scheduled jobs, in virtual time.
+
+mod expressions;
+mod jobs;
+mod jumps;
+mod support;
+mod turns;
