@@ -135,7 +135,7 @@ fn hostile_names_stay_text_and_stay_apart() {
 #[ignore = "needs promtool, from Prometheus"]
 fn promtool_accepts_the_output() {
     let text = output_with_hostile_names();
-    assert_eq!(text.matches("# HELP controls_").count(), 7);
+    assert_eq!(text.matches("# HELP controls_").count(), 9);
     let mut promtool = Command::new("promtool")
         .args(["check", "metrics"])
         .stdin(Stdio::piped())
