@@ -71,14 +71,15 @@ fn are_all_zombies(group: Pid) -> bool {
     let is_zombie = |member: Pid| {
         let status = std::fs::read_to_string(format!("/proc/{member}/status")).unwrap_or_default();
         // A process whose first thread has ended shows as a zombie too.
-        status.is_empty() || status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n")
+        status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n")
     };
     cfg!(target_os = "linux")
         && std::fs::read_dir("/proc").is_ok_and(|entries| {
             let all = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-            all.map(Pid::from_raw)
-                .filter(|process| nix::unistd::getpgid(Some(*process)) == Ok(group))
-                .all(is_zombie)
+            let is_member = |process: &Pid| nix::unistd::getpgid(Some(*process)) == Ok(group);
+            let mut members = all.map(Pid::from_raw).filter(is_member).peekable();
+            // If it shows none, it hides them or belongs to another namespace.
+            members.peek().is_some() && members.all(is_zombie)
         })
 }
 

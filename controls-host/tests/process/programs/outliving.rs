@@ -75,3 +75,30 @@ fn a_program_gets_nothing_that_systemd_has_passed() {
         assert_eq!(launch.under(ACTIVATE).start().expect("sees "), "0");
     });
 }
+
+#[test]
+fn as_pid_1_it_waits_for_the_orphans_of_a_group_and_reaps_them() {
+    const UNSHARE: &[&str] = &["unshare", "--map-root-user", "--pid", "--kill-child"];
+    let main = async |runtime| {
+        let script = "trap '' TERM; (sleep 0.3; echo orphan ends) &";
+        let program = Service::of("p", shell(script).inherit_output()).stop_when_done();
+        let outcome = run(controller(&runtime, PATIENCE, [program])).await;
+        let child = rustix::process::wait(rustix::process::WaitOptions::NOHANG);
+        println!(
+            "no child: {}",
+            matches!(child, Err(rustix::io::Errno::CHILD))
+        );
+        outcome
+    };
+    scenario(main, |launch| {
+        let can_unshare = Command::new(UNSHARE[0])
+            .args(&UNSHARE[1..])
+            .arg("true")
+            .output();
+        if !can_unshare.is_ok_and(|tried| tried.status.success()) {
+            return eprintln!("skipped: this machine does not allow a PID namespace");
+        }
+        let ended = launch.under(UNSHARE).start().end();
+        ended.assert_said_in_order(&["orphan ends", "no child: true"]);
+    });
+}
