@@ -216,8 +216,5 @@ pub fn on_unit_end(cx: &Context, callback: impl FnOnce(Result<(), UnitError>) + 
 /// Whether the unit that `cx` belongs to has ended, and has not been asked to run again since.
 pub fn has_unit_ended(cx: &Context) -> bool {
     let unit = cx.unit();
-    unit.owner.update(|locked, _| {
-        let units = locked.machine.units_mut();
-        units.watch(unit.cell.id, Milestone::Ended).is_some()
-    })
+    unit.owner.lock().machine.units().has_ended(unit.cell.id)
 }

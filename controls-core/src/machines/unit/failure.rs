@@ -64,19 +64,25 @@ impl Unit {
     }
 
     fn keep_failure(&mut self, id: UnitId, panicked: bool) {
-        let cold = self.cold.get_or_insert_default();
-        let (name, restarts) = (self.name.clone(), cold.restarts);
-        let failure = |error| {
-            Box::new(Failure {
-                id,
-                name,
-                error,
-                restarts,
-                panicked,
-            })
-        };
-        cold.unreported_failure = cold.last_error.clone().map(failure);
-        cold.failed_by_panic = panicked;
+        self.cold().failed_by_panic = panicked;
+        self.cold().unreported_failure = self.last_error_as_failure(id).map(Box::new);
+    }
+
+    /// Its terminal failure, if it has had one.
+    pub(super) fn failure(&self, id: UnitId) -> Option<Failure> {
+        let has_failed = self.final_state == Some(FinalState::Failed);
+        has_failed.then(|| self.last_error_as_failure(id))?
+    }
+
+    fn last_error_as_failure(&self, id: UnitId) -> Option<Failure> {
+        let cold = self.cold.as_ref()?;
+        Some(Failure {
+            id,
+            name: self.name.clone(),
+            error: cold.last_error.clone()?,
+            restarts: cold.restarts,
+            panicked: cold.failed_by_panic,
+        })
     }
 
     /// Reports the terminal failure, if there is one that has not been reported.

@@ -2,9 +2,9 @@
 
 use alloc::boxed::Box;
 
-use super::{Env, FinalState, Phase, Unit};
+use super::{Env, Phase, Unit};
 use crate::machines::output::{Milestone, Output};
-use crate::machines::reports::{Failure, UnitError};
+use crate::machines::reports::UnitError;
 use crate::values::{Error, StopKind, UnitId};
 
 const MILESTONES: [Milestone; 3] = [Milestone::Ready, Milestone::RunStopped, Milestone::Ended];
@@ -58,13 +58,16 @@ impl Unit {
         }
     }
 
+    pub(in crate::machines) fn has_ended(&self) -> bool {
+        self.is_done() || self.phase == Phase::AwaitingShutdown
+    }
+
     /// `None` if the unit has not got that far.
     pub(in crate::machines) fn result_at(
         &self,
         milestone: Milestone,
         id: UnitId,
     ) -> Option<Result<(), UnitError>> {
-        let has_ended = self.is_done() || self.phase == Phase::AwaitingShutdown;
         let unclean_stop = self
             .steering()
             .and_then(|steering| steering.unclean_stop.as_deref());
@@ -89,27 +92,12 @@ impl Unit {
                 let kind = unclean_stop.map_or(StopKind::Clean, |stop| stop.kind);
                 (!has_run && !self.is_held()).then(|| self.pause_result(kind))
             }
-            Milestone::Ended if !has_ended => None,
+            Milestone::Ended if !self.has_ended() => None,
             Milestone::Ended => Some(match (self.failure(id), unclean_stop) {
                 (Some(failure), _) => Err(UnitError::Failed(failure)),
                 (None, Some(stop)) => Err(UnitError::Unclean(stop.clone())),
                 (None, None) => Ok(()),
             }),
         }
-    }
-
-    /// Its terminal failure, if it has had one.
-    pub(super) fn failure(&self, id: UnitId) -> Option<Failure> {
-        let cold = self
-            .cold
-            .as_ref()
-            .filter(|_| self.final_state == Some(FinalState::Failed))?;
-        Some(Failure {
-            id,
-            name: self.name.clone(),
-            error: cold.last_error.clone()?,
-            restarts: cold.restarts,
-            panicked: cold.failed_by_panic,
-        })
     }
 }

@@ -34,16 +34,17 @@ pub(super) struct Waits {
 impl Waits {
     /// `None` for a unit that can run from the start.
     pub(super) fn at_first(rules: &Rules) -> Option<Self> {
+        if !rules.has_condition && !rules.needs_resources {
+            return None;
+        }
         let mut waits = Self {
             lacks_condition: rules.has_condition,
             lacks_resource: rules.needs_resources,
             ..Self::default()
         };
-        waits.shown = Some(
-            waits
-                .reason()
-                .map(|reason| (reason, waits.describe(reason)))?,
-        );
+        waits.shown = waits
+            .reason()
+            .map(|reason| (reason, waits.describe(reason)));
         Some(waits)
     }
 

@@ -24,7 +24,12 @@ impl<D: Default> Units<D> {
     ///
     /// There is none.
     pub fn id_of(&self, name: &str) -> Result<UnitId, Error> {
-        self.find(name)
+        self.named(name).map(|(id, _)| id)
+    }
+
+    fn named(&self, name: &str) -> Result<(UnitId, &Unit), Error> {
+        self.table
+            .find(name)
             .ok_or_else(|| Error::UnknownName { name: name.into() })
     }
 
@@ -43,18 +48,9 @@ impl<D: Default> Units<D> {
         result
     }
 
-    /// Finds a unit that can be stopped and run again.
-    fn restartable(&self, name: &str) -> Result<(UnitId, &Unit), Error> {
-        match self.table.find(name) {
-            None => Err(Error::UnknownName { name: name.into() }),
-            Some((_, unit)) if unit.will_not_run() || unit.is_exiting() => {
-                Err(Error::AlreadyEnded { name: name.into() })
-            }
-            Some((_, unit)) if unit.rules.runs_only_once() => {
-                Err(Error::RestartOnOnce { name: name.into() })
-            }
-            Some(found) => Ok(found),
-        }
+    /// Whether the unit has reached [`Milestone::Ended`], or is gone.
+    pub fn has_ended(&self, id: UnitId) -> bool {
+        self.get(id).is_none_or(Unit::has_ended)
     }
 
     /// Ends a backoff, or revives a unit that has kept its closure.
@@ -63,15 +59,12 @@ impl<D: Default> Units<D> {
         name: &str,
         now: Instant,
     ) -> Result<Restart, Error> {
-        if let Some((id, _)) = self
-            .table
-            .find(name)
-            .filter(|(_, unit)| unit.can_run_again())
-        {
+        let (id, unit) = self.named(name)?;
+        if unit.can_run_again() {
             self.update(id, now, Unit::run_again);
             return Ok(Restart::Revived(id));
         }
-        let (id, unit) = self.restartable(name)?;
+        ensure_restartable(unit)?;
         if unit.phase == Phase::Running {
             return Ok(Restart::Stop(id));
         }
@@ -86,7 +79,8 @@ impl<D: Default> Units<D> {
         budget: Duration,
         now: Instant,
     ) -> Result<(UnitId, bool), Error> {
-        let (id, unit) = self.restartable(name)?;
+        let (id, unit) = self.named(name)?;
+        ensure_restartable(unit)?;
         let is_running = unit.phase == Phase::Running;
         self.pause(id, budget, now);
         Ok((id, is_running))
@@ -97,20 +91,18 @@ impl<D: Default> Units<D> {
     }
 
     pub(in crate::machines) fn resume(&mut self, name: &str, now: Instant) -> Result<(), Error> {
-        let (id, _) = self.restartable(name)?;
+        let (id, unit) = self.named(name)?;
+        ensure_restartable(unit)?;
         self.update(id, now, Unit::resume);
         Ok(())
     }
 
     pub(in crate::machines) fn run_now(&mut self, name: &str, now: Instant) -> Result<(), Error> {
-        if self
-            .table
-            .find(name)
-            .is_some_and(|(_, unit)| !unit.rules.is_periodic())
-        {
+        let (id, unit) = self.named(name)?;
+        if !unit.rules.is_periodic() {
             return Err(Error::NotPeriodic { name: name.into() });
         }
-        let (id, _) = self.restartable(name)?;
+        ensure_restartable(unit)?;
         self.update(id, now, Unit::run_now);
         Ok(())
     }
@@ -130,5 +122,17 @@ impl<D: Default> Units<D> {
 
     pub(in crate::machines) fn note_queued(&mut self, id: UnitId, now: Instant) {
         self.update(id, now, Unit::enqueue);
+    }
+}
+
+/// Refuses a unit that cannot be stopped and run again.
+fn ensure_restartable(unit: &Unit) -> Result<(), Error> {
+    let name = || unit.name.clone();
+    if unit.will_not_run() || unit.is_exiting() {
+        Err(Error::AlreadyEnded { name: name() })
+    } else if unit.rules.runs_only_once() {
+        Err(Error::RestartOnOnce { name: name() })
+    } else {
+        Ok(())
     }
 }
