@@ -152,10 +152,7 @@ impl Program {
         drop(running);
         if !was_asked && !group.is_gone() {
             self.ask_to_stop(group);
-            or(group.gone(), async {
-                _ = Timer::after(LEFTOVER_GRACE).await
-            })
-            .await;
+            timeout(LEFTOVER_GRACE, group.gone()).await;
             group.kill();
         }
         group.gone().await;
@@ -174,6 +171,15 @@ impl Program {
         let was_asked = was_asked && unix::has_died_of(status, self.stop_signal);
         was_asked || status.success() || is_among(status, &self.clean_codes)
     }
+}
+
+/// Like [`Context::timeout`], but in real time. `None` if the time has passed.
+async fn timeout<T>(limit: Duration, future: impl Future<Output = T>) -> Option<T> {
+    let timed_out = async {
+        Timer::after(limit).await;
+        None
+    };
+    or(async { Some(future.await) }, timed_out).await
 }
 
 fn is_among(status: ExitStatus, codes: &[i32]) -> bool {
@@ -197,12 +203,12 @@ impl Component for Program {
         let id = group.id();
         cx.set_detail(format!("pid {id}"));
 
-        let (tail, (stdout, stderr)) = (Tail::default(), group.take_output());
+        let (mut tail, (stdout, stderr)) = (Tail::default(), group.take_output());
         let output = Output::new(&cx, self.ready.line());
         let (status, was_asked) = {
             let mut copying = std::pin::pin!(zip(
                 output.copy(stdout, "stdout", None),
-                output.copy(stderr, "stderr", Some(&tail)),
+                output.copy(stderr, "stderr", Some(&mut tail)),
             ));
             let mut is_copied = false;
             let beside = async {
@@ -215,10 +221,7 @@ impl Component for Program {
             };
             let ended = or(self.supervise(&cx, &mut group), beside).await?;
             if !is_copied {
-                or(async { _ = copying.await }, async {
-                    _ = Timer::after(OUTPUT_GRACE).await
-                })
-                .await;
+                timeout(OUTPUT_GRACE, copying).await;
             }
             ended
         };

@@ -3,18 +3,15 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::Mutex;
 use std::task::ready;
 use std::time::Duration;
 
-use async_io::Timer;
-use controls_core::support::lock;
 use controls_core::{Context, Logger};
 use futures_channel::oneshot;
 use futures_lite::AsyncRead;
-use futures_lite::future::or;
 use tracing::Level;
 
+use super::timeout;
 use crate::HostLogger;
 
 /// A longer line is logged in pieces.
@@ -26,11 +23,11 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The last lines that were not blank.
 #[derive(Default)]
-pub(super) struct Tail(Mutex<VecDeque<String>>);
+pub(super) struct Tail(VecDeque<String>);
 
 impl Tail {
-    fn extend(&self, lines: &[String]) {
-        let mut tail = lock(&self.0);
+    fn extend(&mut self, lines: &[String]) {
+        let tail = &mut self.0;
         let newest = lines.iter().rev().filter(|line| !line.trim().is_empty());
         for line in newest
             .take(TAIL_LINES)
@@ -45,7 +42,7 @@ impl Tail {
     }
 
     pub(super) fn into_lines(self) -> Vec<String> {
-        std::mem::take(&mut *lock(&self.0)).into()
+        self.0.into()
     }
 }
 
@@ -63,7 +60,7 @@ impl<'a> Output<'a> {
         &self,
         pipe: Option<impl AsyncRead + Unpin>,
         stream: &'static str,
-        tail: Option<&Tail>,
+        mut tail: Option<&mut Tail>,
     ) {
         let Some(mut pipe) = pipe else { return };
         let (mut unread, mut ready_line, mut is_open) = (Vec::new(), self.ready_line, true);
@@ -82,7 +79,9 @@ impl<'a> Output<'a> {
             {
                 self.cx.ready();
             }
-            tail.inspect(|tail| tail.extend(&lines));
+            if let Some(tail) = &mut tail {
+                tail.extend(&lines);
+            }
             log.write(lines).await;
             self.cx.runtime().yield_now().await;
         }
@@ -143,10 +142,7 @@ impl Log<'_> {
         }
         if let Some(logging) = &mut self.logging {
             if self.dropped == 0 {
-                or(async { _ = (&mut *logging).await }, async {
-                    _ = Timer::after(PATIENCE).await
-                })
-                .await;
+                timeout(PATIENCE, &mut *logging).await;
             }
             if logging.try_recv() == Ok(None) {
                 self.dropped += lines.len();

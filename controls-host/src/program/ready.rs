@@ -8,7 +8,8 @@ use std::time::Duration;
 use async_io::Timer;
 use controls_core::support::chain_text;
 use controls_core::{Context, RunResult};
-use futures_lite::future::or;
+
+use super::timeout;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -67,12 +68,12 @@ impl Readiness<'_> {
 }
 
 async fn check_until_ready(check: &Check, cx: &Context, pid: u32) {
-    let timed_out = async || {
-        Timer::after(CHECK_TIMEOUT).await;
-        Err(format!("its check took over {CHECK_TIMEOUT:?}").into())
-    };
+    let timed_out = || Err(format!("its check took over {CHECK_TIMEOUT:?}").into());
     let mut pause = FIRST_PAUSE;
-    while let Err(error) = or(check(), timed_out()).await {
+    while let Err(error) = timeout(CHECK_TIMEOUT, check())
+        .await
+        .unwrap_or_else(timed_out)
+    {
         cx.set_detail(format!("pid {pid}, not ready: {}", chain_text(&*error)));
         Timer::after(pause).await;
         pause = LONGEST_PAUSE.min(2 * pause);
